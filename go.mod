@@ -1,0 +1,3 @@
+module github.com/pace/pace
+
+go 1.26.0

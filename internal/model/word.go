@@ -1,0 +1,120 @@
+package model
+
+import (
+	"math"
+	"time"
+
+	"github.com/pace/pace/internal/spec"
+	"github.com/pace/pace/internal/wide"
+)
+
+const (
+	// reach bounds each term of a word's sums, so that none overflows.
+	reach = 1 << 61
+	// Reserved and all above it are never states; owners use them as marks.
+	Reserved = 2*reach + 1
+)
+
+// Frame fits the state of a lone Smooth or Bucket into one word, which a
+// compare-and-swap can update. The word is the meter's paidUntil, in the same
+// ticks, but counted from a recent base time: it gives up range, never
+// precision. When time outruns a frame its owner makes a new one.
+//
+// The zero Frame covers no time and packs no state.
+type Frame struct {
+	base      int64
+	span      uint64 // nanoseconds covered, from base
+	counts    uint64 // calls for fewer permits than this can use the word
+	perNano   int64
+	perPermit int64
+	capacity  int64
+	upFront   int64 // all ones if the cost must be stored first, else zero
+	most      int64 // the most permits that a call is charged
+	rule      *Rule
+}
+
+// Frame returns a frame that starts at now, or the zero Frame if r has none.
+func (r *Rule) Frame(now int64) Frame {
+	if len(r.parts) == 0 {
+		// Nothing costs anything, so the word stays zero and every call passes.
+		return Frame{base: now, span: reach, counts: math.MaxInt64 + 1, rule: r}
+	}
+	p := &r.parts[0]
+	m := &p.meter
+	capacity, fits := m.capacity.Int64()
+	span := reach / m.perNano
+	if len(r.parts) > 1 || p.Kind != spec.Smooth && p.Kind != spec.Bucket ||
+		!fits || capacity > reach || m.perPermit > reach || span < int64(time.Second) {
+		return Frame{}
+	}
+	f := Frame{
+		base: now, span: uint64(span), counts: uint64(min(r.Largest, reach/m.perPermit)) + 1,
+		perNano: m.perNano, perPermit: m.perPermit, capacity: capacity, most: p.cost(math.MaxInt64), rule: r,
+	}
+	if m.payFirst {
+		f.upFront = -1
+	}
+	return f
+}
+
+// Exists reports whether f is not the zero Frame.
+func (f *Frame) Exists() bool { return f.rule != nil }
+
+// Covers reports whether words of this frame can be used at now.
+func (f *Frame) Covers(now int64) bool { return uint64(now-f.base) < f.span }
+
+// Expired reports whether time has outrun f, so that a new frame is due.
+func (f *Frame) Expired(now int64) bool { return f.Exists() && now-f.base >= int64(f.span) }
+
+// Counts reports whether a call for n permits can be decided by Try.
+func (f *Frame) Counts(n int64) bool { return uint64(n) < f.counts }
+
+// Try is Rule.Try on a word. The frame must cover now and count n.
+func (f *Frame) Try(word, n, now int64) (charged int64, ok bool) {
+	now, cost := (now-f.base)*f.perNano, min(n, f.most)*f.perPermit
+	return max(word, now-f.capacity) + cost, word <= now-cost&f.upFront
+}
+
+// Room is Rule.Room on a word that Try has just returned for now.
+func (f *Frame) Room(word, now int64) Room {
+	if f.perPermit == 0 {
+		return Boundless
+	}
+	room := Room{Rate: f.rule.parts[0].Rate}
+	stored := (now-f.base)*f.perNano - word
+	// The first call needs its own permit stored, or with pay-later nothing.
+	needed := f.perPermit & f.upFront
+	if stored >= needed {
+		room.Remaining = (stored-needed)/f.perPermit + 1
+		needed += room.Remaining * f.perPermit
+	}
+	if needed <= f.capacity {
+		room.Refill = (needed - stored + f.perNano - 1) / f.perNano
+	}
+	return room
+}
+
+// Load is Rule.Load on a word, at any time.
+func (f *Frame) Load(word, now int64) float64 {
+	if f.perPermit == 0 {
+		return 0
+	}
+	used := wide.From(word + f.capacity).Sub(wide.Mul(now-f.base, f.perNano))
+	return wide.Max(used, wide.Int{}).Float() / float64(f.capacity+f.perPermit)
+}
+
+// Pack returns s as a word, if the frame covers now and the debt is in reach.
+func (f *Frame) Pack(s *State, now int64) (word int64, ok bool) {
+	if !f.Covers(now) || f.perPermit == 0 {
+		return 0, f.Covers(now)
+	}
+	// A meter that was full at the base is as full as one that was long before.
+	paidUntil := wide.Max(s.first.level.paidUntil.Sub(wide.Mul(f.base, f.perNano)), wide.From(-f.capacity))
+	word, fits := paidUntil.Int64()
+	return word, fits && word < Reserved
+}
+
+// Unpack makes s the state that word stands for.
+func (f *Frame) Unpack(word int64, s *State) {
+	s.first.level.paidUntil = wide.From(word).Add(wide.Mul(f.base, f.perNano))
+}
