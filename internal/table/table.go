@@ -1,0 +1,126 @@
+// Package table keeps a line's state for each of millions of keys.
+//
+// Keys are 64-bit hashes, spread over shards of a few thousand, so that no step
+// takes long however large the table. A shard is an open-addressed array of
+// (hash, word) pairs that is read without a lock. The word is either the key's
+// whole state (see model.Frame) or the index of a queue.Line, which the shard's
+// lock guards. Keys are never deleted in place: growing, sweeping, evicting and
+// changing the limit all build the shard a new array.
+package table
+
+import (
+	"math/bits"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/queue"
+)
+
+// Table is the state of every key. Keys must not be zero.
+type Table struct {
+	shards  []shard
+	maxKeys int64
+	now     func() int64
+	sweepAt atomic.Int64
+	terms   atomic.Pointer[Terms] // the newest, for shards to share
+
+	_         [64]byte // the counters change often; what is above is only read
+	keys      atomic.Int64
+	waiters   atomic.Int64
+	evictions atomic.Int64
+
+	sweeping  sync.Mutex
+	nextSwept int
+	changing  sync.Mutex
+}
+
+// Terms say what a shard's words mean.
+type Terms struct {
+	Frame model.Frame
+	Rule  *model.Rule
+	Era   queue.Era
+}
+
+// New returns an empty table that reads the time from now.
+func New(rule *model.Rule, maxKeys int, now func() int64) *Table {
+	t := &Table{shards: make([]shard, shardCount(maxKeys)), maxKeys: int64(maxKeys), now: now}
+	terms := &Terms{Frame: rule.Frame(now()), Rule: rule}
+	t.terms.Store(terms)
+	t.sweepAt.Store(now() + grace)
+	empty := newSegment(terms, 0)
+	for i := range t.shards {
+		t.shards[i].segment.Store(empty)
+	}
+	return t
+}
+
+// shardCount keeps full shards small enough to rebuild quickly, and large enough
+// to offer a fair choice of keys to evict. Within that, more locks are better.
+func shardCount(maxKeys int) int {
+	const largest, smallest, enoughLocks, most = 2048, 1024, 64, 1 << 16
+	wanted := min(max(maxKeys/largest, min(maxKeys/smallest, enoughLocks), 1), most)
+	return 1 << bits.Len(uint(wanted-1))
+}
+
+func (t *Table) shard(key uint64) *shard { return &t.shards[key&uint64(len(t.shards)-1)] }
+
+// Word finds a key's word without a lock. It returns nil if the key is absent or
+// the table keeps no states in words.
+func (t *Table) Word(key uint64) (*atomic.Int64, *Terms) {
+	segment := t.shard(key).segment.Load()
+	if segment.terms.Frame.Exists() {
+		if slot, found := segment.find(key); found {
+			return &slot.word, segment.terms
+		}
+	}
+	return nil, nil
+}
+
+// Len returns how many keys are stored.
+func (t *Table) Len() int { return int(t.keys.Load()) }
+
+// Waiters returns how many callers wait, on all keys together.
+func (t *Table) Waiters() int { return int(t.waiters.Load()) }
+
+// Evictions returns how many keys were dropped before they were idle.
+func (t *Table) Evictions() int64 { return t.evictions.Load() }
+
+// Overfull reports whether keys that cannot be evicted have doubled the bound.
+func (t *Table) Overfull() bool { return t.keys.Load()/2 > t.maxKeys }
+
+// Rule returns the rule in force.
+func (t *Table) Rule() *model.Rule { return t.terms.Load().Rule }
+
+// SetRule moves every key to rule, a shard at a time.
+func (t *Table) SetRule(rule *model.Rule) {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	old := t.terms.Load()
+	if slices.Equal(rule.Specs(), old.Rule.Specs()) {
+		return
+	}
+	change := model.NewChange(old.Rule, rule)
+	terms := &Terms{Frame: rule.Frame(t.now()), Rule: rule, Era: old.Era.After(change)}
+	t.terms.Store(terms)
+	for i := range t.shards {
+		s := &t.shards[i]
+		s.mu.Lock()
+		t.rebuild(s, rebuilding{change: change})
+		s.mu.Unlock()
+	}
+}
+
+// termsAt returns terms for rule whose frame, if it has one, covers now.
+func (t *Table) termsAt(rule *model.Rule, era queue.Era, now int64) *Terms {
+	newest := t.terms.Load()
+	if newest.Rule == rule && (newest.Frame.Covers(now) || !newest.Frame.Exists()) {
+		return newest
+	}
+	terms := &Terms{Frame: rule.Frame(now), Rule: rule, Era: era}
+	if newest.Rule == rule {
+		t.terms.CompareAndSwap(newest, terms)
+	}
+	return terms
+}
