@@ -1,0 +1,54 @@
+package pace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+var (
+	// ErrRefused means "not yet". It matches every [RefusedError].
+	ErrRefused = errors.New("pace: refused")
+	// ErrTooLarge means "never": the call asks for more than a Bucket's burst
+	// or a Window's permits.
+	ErrTooLarge = errors.New("pace: more permits than the limit can ever grant")
+)
+
+// A RefusedError says that a call could not be served in time and took nothing.
+// It matches [ErrRefused].
+type RefusedError struct {
+	// RetryAfter is how long until the same call would pass with no wait, if
+	// nobody else calls.
+	RetryAfter time.Duration
+	// Remaining and Rate are as in [Grant].
+	Remaining int
+	Rate      Rate
+	// Cause is context.DeadlineExceeded if the context's deadline was too near,
+	// describes the bound if there were too many waiters, and is nil if
+	// the wait was longer than maxWait.
+	Cause error
+}
+
+func (e *RefusedError) Error() string {
+	switch {
+	case e.Cause == nil:
+		return fmt.Sprintf("%v: retry after %v", ErrRefused, e.RetryAfter)
+	case errors.Is(e.Cause, context.DeadlineExceeded):
+		return fmt.Sprintf("%v: the context's deadline is too near; retry after %v", ErrRefused, e.RetryAfter)
+	}
+	return fmt.Sprintf("%v: %v; retry after %v", ErrRefused, e.Cause, e.RetryAfter)
+}
+
+// Is reports whether target is [ErrRefused].
+func (e *RefusedError) Is(target error) bool { return target == ErrRefused }
+
+// Unwrap returns the Cause.
+func (e *RefusedError) Unwrap() error { return e.Cause }
+
+var (
+	errTooManyWaiters = errors.New("too many callers are waiting (MaxWaiters)")
+	errTooManyKeys    = errors.New("pace: cannot pause: keys with a pause or waiters have grown to twice MaxKeys")
+)
+
+func errNegative(n int) error { return fmt.Errorf("pace: permits must be 0 or more, not %d", n) }

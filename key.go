@@ -1,0 +1,62 @@
+package pace
+
+import (
+	"context"
+	"time"
+)
+
+// A Key is the limiter of one key of a [Keyed], with the verbs of a [Limiter].
+// It is a small value that may be kept, copied and compared.
+type Key struct {
+	keyed *Keyed
+	hash  uint64
+}
+
+// Acquire waits for n permits, as [Limiter.Acquire] does.
+func (k Key) Acquire(ctx context.Context, n int) (Grant, error) {
+	return k.AcquireWithin(ctx, n, forever)
+}
+
+// AcquireWithin waits at most maxWait, as [Limiter.AcquireWithin] does.
+func (k Key) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (grant Grant, err error) {
+	if err := checkCall(ctx, n); err != nil {
+		return grant, err
+	}
+	if word, terms := k.keyed.table.Word(k.hash); word != nil {
+		if charged, now, verdict := k.keyed.swap(&terms.Frame, word, int64(n)); verdict == granted {
+			k.keyed.table.Tend(now)
+			grant.issue(k.keyed, k.hash, int64(n), now, terms.Era)
+			grant.describe(terms.Frame.Room(charged, now), terms.Rule.Piece)
+			return grant, nil
+		}
+	}
+	err = acquire(ctx, k.keyed, k.hash, int64(n), maxWait, k.keyed.maxWaiters, &grant)
+	return grant, err
+}
+
+// TryAcquire takes n permits if they are free now and nobody is waiting.
+func (k Key) TryAcquire(n int) bool {
+	if word, terms := k.keyed.table.Word(k.hash); word != nil {
+		if _, now, verdict := k.keyed.swap(&terms.Frame, word, int64(n)); verdict != undecided {
+			k.keyed.table.Tend(now)
+			return verdict == granted
+		}
+	}
+	return try(k.keyed, k.hash, n)
+}
+
+// Pause holds the key's calls for d, as [Limiter.Pause] does. Paused keys are
+// never evicted, so it fails once they have grown the table to twice [MaxKeys].
+func (k Key) Pause(_ context.Context, d time.Duration) error {
+	if k.keyed.table.Overfull() {
+		return errTooManyKeys
+	}
+	pause(k.keyed, k.hash, d)
+	return nil
+}
+
+// Reset makes the key like a new one. Its waiters keep their places.
+func (k Key) Reset() { reset(k.keyed, k.hash) }
+
+// Status reports the key's state and takes nothing.
+func (k Key) Status() Status { return status(k.keyed, k.hash) }

@@ -1,0 +1,190 @@
+package pace
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/spec"
+)
+
+// A Limit is an immutable rule for granting permits. Its zero value is invalid.
+// Limits can be compared with ==.
+//
+// To pace your own work use [Smooth] or [WarmUp]; to guard a server, [Bucket];
+// to stay within a quota, [Window].
+type Limit struct {
+	part   spec.Part
+	rest   moreParts // a list rather than a slice keeps Limit comparable
+	misuse string    // the first mistake that the parts cannot show
+}
+
+type moreParts interface{ parts() []spec.Part }
+
+func (l Limit) parts() []spec.Part {
+	if l.rest == nil {
+		return []spec.Part{l.part}
+	}
+	return slices.Insert(l.rest.parts(), 0, l.part)
+}
+
+func limitOf(parts []spec.Part) Limit {
+	limit := Limit{part: parts[0]}
+	if len(parts) > 1 {
+		limit.rest = limitOf(parts[1:])
+	}
+	return limit
+}
+
+// Smooth spaces calls evenly, like Guava's RateLimiter.create(rate). A call of
+// any size passes once the earlier ones are paid for, and its own cost delays
+// the next. It starts empty and stores up to a second of idle time.
+func Smooth(r Rate) Limit { return Limit{part: spec.Part{Kind: spec.Smooth, Rate: r.rate}} }
+
+// WarmUp is like [Smooth], but starts cold, at a third of the rate, and reaches
+// the full rate after period of steady use. It stores the whole permits in 10 ms
+// of the rate; idle time beyond that cools it again.
+func WarmUp(r Rate, period time.Duration) Limit {
+	return Limit{part: spec.Part{Kind: spec.WarmUp, Rate: r.rate, WarmUp: period, ColdFactor: spec.DefaultColdFactor}}
+}
+
+// Bucket is the classic token bucket. It starts with burst permits and refills
+// at the rate. A call passes when its permits are in the bucket, so one for more
+// than burst is [ErrTooLarge].
+func Bucket(r Rate, burst int) Limit {
+	return Limit{part: spec.Part{Kind: spec.Bucket, Rate: r.rate, HasBurst: true, Burst: int64(burst)}}
+}
+
+// Window never grants more than permits in any period. It is exact up to 512
+// grants in a period. Beyond that, to bound its memory, it may count a grant
+// for up to 0.4% too long.
+func Window(permits int, period time.Duration) Limit {
+	return Limit{part: spec.NewWindow(int64(permits), period)}
+}
+
+// Unlimited grants everything at once. It counts as an infinite rate.
+func Unlimited() Limit { return limitOf(spec.Simplify(nil)) }
+
+// All applies each of up to 32 limits. A call is charged to all of them at one
+// instant, or to none.
+func All(limits ...Limit) Limit {
+	if len(limits) == 0 {
+		return Limit{misuse: "All needs at least one limit"}
+	}
+	var parts []spec.Part
+	for _, limit := range limits {
+		if limit.misuse != "" {
+			return limit
+		}
+		parts = append(parts, limit.parts()...)
+	}
+	return limitOf(spec.Simplify(parts))
+}
+
+// ParseLimit reads a limit:
+//
+//	100/min                    Window(100, time.Minute)
+//	100/min burst 20           Bucket
+//	2/s smooth burst 5         Smooth; the burst is optional
+//	50000/s warmup 10s cold 5  WarmUp; cold and burst are optional
+//	500 calls/min, 200k/min    All, the first part PerCall
+//	unlimited                  Unlimited
+//
+// Rates are spelled as for [ParseRate]. A byte rate or a fraction needs a kind.
+func ParseLimit(text string) (Limit, error) {
+	parts, err := spec.Parse(text)
+	if err != nil {
+		return Limit{}, fmt.Errorf("pace: limit %.200q: %w", text, err)
+	}
+	return limitOf(parts), nil
+}
+
+// WithRate returns a Smooth, WarmUp or Bucket with another rate. A burst that
+// was given stays; a default one follows the rate.
+func (l Limit) WithRate(r Rate) Limit {
+	l.part.Rate = r.rate
+	return l.onlyFor("WithRate", spec.Smooth, spec.WarmUp, spec.Bucket)
+}
+
+// WithBurst returns a Smooth, WarmUp or Bucket that stores up to permits.
+func (l Limit) WithBurst(permits int) Limit {
+	l.part.HasBurst, l.part.Burst = true, int64(permits)
+	return l.onlyFor("WithBurst", spec.Smooth, spec.WarmUp, spec.Bucket)
+}
+
+// WithColdFactor returns a WarmUp whose coldest permit costs factor times a
+// warm one. The default is 3, and the least is 1.
+func (l Limit) WithColdFactor(factor float64) Limit {
+	l.part.ColdFactor = factor
+	return l.onlyFor("WithColdFactor", spec.WarmUp)
+}
+
+// PerCall returns a limit that counts each call as one permit, however many it
+// asks for. A call for none still costs nothing.
+func (l Limit) PerCall() Limit {
+	if l.misuse != "" || l.part.Kind == spec.Unlimited {
+		return l.onlyFor("PerCall")
+	}
+	parts := l.parts()
+	for i := range parts {
+		parts[i].PerCall = true
+	}
+	return limitOf(parts)
+}
+
+// onlyFor makes l invalid unless it is a single part of one of the kinds.
+func (l Limit) onlyFor(modifier string, kinds ...spec.Kind) Limit {
+	switch {
+	case l.misuse != "":
+	case l.rest != nil:
+		l.misuse = modifier + " does not apply to All; apply it to one of its parts"
+	case !slices.Contains(kinds, l.part.Kind):
+		l.misuse = fmt.Sprintf("%s does not apply to %v", modifier, l.part.Kind)
+	}
+	return l
+}
+
+// Validate says what is wrong with l, if anything: a value out of range, or a
+// modifier on a kind that has no use for it.
+func (l Limit) Validate() error {
+	if l.misuse != "" {
+		return fmt.Errorf("pace: invalid limit: %s", l.misuse)
+	}
+	if err := spec.Validate(l.parts()); err != nil {
+		return fmt.Errorf("pace: invalid limit: %w", err)
+	}
+	return nil
+}
+
+func (l Limit) compile() (*model.Rule, error) {
+	if err := l.Validate(); err != nil {
+		return nil, err
+	}
+	return model.Compile(l.parts()), nil
+}
+
+// String returns the text that [ParseLimit] reads back as l, or "invalid".
+func (l Limit) String() string {
+	if l.Validate() != nil {
+		return "invalid"
+	}
+	return spec.Format(l.parts())
+}
+
+// MarshalText returns l's String, or Validate's error.
+func (l Limit) MarshalText() ([]byte, error) {
+	if err := l.Validate(); err != nil {
+		return nil, err
+	}
+	return []byte(l.String()), nil
+}
+
+// UnmarshalText sets l with [ParseLimit]. On an error l is unchanged.
+func (l *Limit) UnmarshalText(text []byte) error {
+	limit, err := ParseLimit(string(text))
+	if err == nil {
+		*l = limit
+	}
+	return err
+}

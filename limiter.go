@@ -1,0 +1,172 @@
+package pace
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/queue"
+)
+
+// A Limiter grants permits under a [Limit]. Pick the verb by what should happen
+// when permits are short: Acquire waits, AcquireWithin waits only if that will
+// be soon enough, and TryAcquire never waits.
+//
+// Waiters are served in order of arrival and nobody overtakes them. A call that
+// fails takes nothing. A Limiter is safe for concurrent use, runs no goroutine
+// and needs no closing. Make one with [New].
+type Limiter struct {
+	clock
+	maxWaiters int
+	lane       atomic.Pointer[lane]
+
+	mu   sync.Mutex
+	line queue.Line // its State is out of date while the lane is open
+}
+
+// lane is the way past the lock. While a lone Smooth or Bucket has no waiters
+// and no pause, its state is the lane's word; otherwise the word is parked.
+type lane struct {
+	frame model.Frame
+	era   queue.Era
+	piece int64
+	_     [cacheLine]byte // writes to the word must not evict what is only read
+	word  atomic.Int64
+	_     [cacheLine]byte
+}
+
+const (
+	cacheLine = 64
+	parked    = model.Reserved
+)
+
+// New returns a limiter for limit. It panics with the error of [Limit.Validate].
+func New(limit Limit, opts ...Option) *Limiter {
+	rule, err := limit.compile()
+	if err != nil {
+		panic(err)
+	}
+	l := &Limiter{clock: clock{time.Now()}, maxWaiters: boundsOf(opts).waiters}
+	l.line.Begin(rule, model.Fresh, 0)
+	l.replaceLane(0)
+	return l
+}
+
+// Acquire waits for n permits. If they cannot come before ctx's deadline it is
+// refused at once; if ctx is cancelled meanwhile it returns ctx's error. A call
+// for 0 permits waits its turn and costs nothing.
+func (l *Limiter) Acquire(ctx context.Context, n int) (Grant, error) {
+	return l.AcquireWithin(ctx, n, forever)
+}
+
+// AcquireWithin is Acquire that waits at most maxWait. If that is not enough it
+// returns a [*RefusedError] at once, without waiting.
+func (l *Limiter) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (grant Grant, err error) {
+	if err := checkCall(ctx, n); err != nil {
+		return grant, err
+	}
+	lane := l.lane.Load()
+	if word, now, verdict := l.swap(&lane.frame, &lane.word, int64(n)); verdict == granted {
+		grant.issue(l, 0, int64(n), now, lane.era)
+		grant.describe(lane.frame.Room(word, now), lane.piece)
+		return grant, nil
+	}
+	err = acquire(ctx, l, 0, int64(n), maxWait, l.maxWaiters, &grant)
+	return grant, err
+}
+
+// TryAcquire takes n permits if they are free now and nobody is waiting.
+func (l *Limiter) TryAcquire(n int) bool {
+	lane := l.lane.Load()
+	if _, _, verdict := l.swap(&lane.frame, &lane.word, int64(n)); verdict != undecided {
+		return verdict == granted
+	}
+	return try(l, 0, n)
+}
+
+// Pause holds all calls, those already waiting too, for d from now, as after a
+// server's Retry-After. It never shortens a pause and does not block. It always
+// succeeds; ctx and the error are for shared limiters' sake.
+func (l *Limiter) Pause(_ context.Context, d time.Duration) error {
+	pause(l, 0, d)
+	return nil
+}
+
+// Reset makes the limiter as new: usage, debt and any pause are forgotten.
+// Waiters keep their places, and earlier grants can no longer be refunded.
+func (l *Limiter) Reset() { reset(l, 0) }
+
+// Status reports the limiter's state and takes nothing.
+func (l *Limiter) Status() Status { return status(l, 0) }
+
+// Limit returns the limit in force.
+func (l *Limiter) Limit() Limit {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return limitOf(l.line.Rule.Specs())
+}
+
+// SetLimit changes the limit at once, for debt and for waiters too, and keeps
+// the usage: Smooth and WarmUp stay as full and as warm as they were, a Bucket
+// keeps its permits up to the new burst, and a Window keeps its log. A part whose
+// kind changes starts as new. After an infinite rate, Smooth and Bucket are full
+// and WarmUp is warm. An invalid limit is an error and changes nothing.
+func (l *Limiter) SetLimit(limit Limit) error {
+	rule, err := limit.compile()
+	if err != nil {
+		return err
+	}
+	line, now := l.open(0)
+	defer l.mu.Unlock()
+	if !slices.Equal(rule.Specs(), line.Rule.Specs()) {
+		line.Apply(model.NewChange(line.Rule, rule), now)
+	}
+	l.replaceLane(now)
+	return nil
+}
+
+func (l *Limiter) settle(_ context.Context, key uint64, receipt queue.Receipt, actual int, cancel bool) error {
+	settle(l, key, receipt, actual, cancel)
+	return nil
+}
+
+func (l *Limiter) open(uint64) (*queue.Line, int64) {
+	l.mu.Lock()
+	// Only the lock's holder parks or unparks the word.
+	if lane := l.lane.Load(); lane.word.Load() != parked {
+		lane.frame.Unpack(lane.word.Swap(parked), &l.line.State)
+	}
+	// Read after parking, the time is no earlier than any grant on the lane.
+	now := l.now()
+	l.line.Advance(now)
+	return &l.line, now
+}
+
+func (l *Limiter) close(_ uint64, _ *queue.Line, now int64) {
+	switch lane := l.lane.Load(); {
+	case !lane.frame.Exists():
+	case !lane.frame.Expired(now) && lane.era == l.line.Era:
+		l.unpark(lane, now)
+	default:
+		l.replaceLane(now)
+	}
+	l.mu.Unlock()
+}
+
+// replaceLane leaves the old lane parked for good, so that a caller who still
+// holds it cannot apply its constants to a word that means something else.
+func (l *Limiter) replaceLane(now int64) {
+	lane := &lane{frame: l.line.Rule.Frame(now), era: l.line.Era, piece: l.line.Rule.Piece}
+	lane.word.Store(parked)
+	l.unpark(lane, now)
+	l.lane.Store(lane)
+}
+
+func (l *Limiter) unpark(lane *lane, now int64) {
+	if word, fits := lane.frame.Pack(&l.line.State, now); fits && !l.line.Held(now) {
+		lane.word.Store(word)
+	}
+}

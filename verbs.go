@@ -1,0 +1,146 @@
+package pace
+
+import (
+	"context"
+	"time"
+
+	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/queue"
+)
+
+// store is where lines are kept: a Limiter has one, a Keyed one for each key.
+// Every verb that needs a lock is written once, here, against it.
+type store interface {
+	issuer
+	// open locks a line, reads the clock and serves the waiters that are due.
+	open(key uint64) (line *queue.Line, now int64)
+	// close stores the line and unlocks it.
+	close(key uint64, line *queue.Line, now int64)
+}
+
+// clock counts nanoseconds from the making of its limiter, which keeps them
+// small, monotonic, and valid inside a testing/synctest bubble.
+type clock struct{ epoch time.Time }
+
+func (c *clock) now() int64 { return int64(time.Since(c.epoch)) }
+
+// Status is a limiter's state at one moment.
+type Status struct {
+	// Remaining is how many calls for one permit would pass at once.
+	Remaining int
+	// NextPermit is how long such a call would wait; 0 if Remaining is not.
+	NextPermit time.Duration
+	// Waiters is how many callers are waiting.
+	Waiters int
+}
+
+func checkCall(ctx context.Context, n int) error {
+	if n < 0 {
+		return errNegative(n)
+	}
+	return ctx.Err()
+}
+
+func try(s store, key uint64, n int) bool {
+	if n < 0 {
+		return false
+	}
+	line, now := s.open(key)
+	ok := line.Try(int64(n), now)
+	s.close(key, line, now)
+	return ok
+}
+
+// acquire grants, refuses or waits. The call has passed checkCall.
+func acquire(ctx context.Context, s store, key uint64, n int64, maxWait time.Duration, maxWaiters int, grant *Grant) error {
+	line, now := s.open(key)
+	w, err := admit(ctx, line, n, maxWait, maxWaiters, now)
+	if w == nil && err == nil {
+		grant.issue(s, key, n, now, line.Era)
+		grant.describe(line.Room(now), line.Rule.Piece)
+	}
+	s.close(key, line, now)
+	if w == nil {
+		return err
+	}
+	if err := w.sleep(s, key); err != nil {
+		return err
+	}
+	grant.issue(s, key, n, w.Receipt.Time, w.Receipt.Era)
+	grant.Waited = time.Duration(w.Receipt.Time - now)
+	grant.describe(w.Room, w.Piece)
+	return nil
+}
+
+// admit decides a call. It returns its place in line if it must wait, an error
+// if it may not, and neither if it has its permits.
+func admit(ctx context.Context, line *queue.Line, n int64, maxWait time.Duration, maxWaiters int, now int64) (*waiter, error) {
+	if line.Try(n, now) {
+		return nil, nil
+	}
+	if n > line.Rule.Largest {
+		return nil, ErrTooLarge
+	}
+	deadline, cause := patience(ctx, maxWait, now)
+	if deadline != model.Never || line.Waiters() >= maxWaiters {
+		due := line.Forecast(n, now)
+		switch {
+		case due == now && line.Try(n, now): // the forecast cleared the line of late waiters
+			return nil, nil
+		case due > deadline:
+			return nil, refusal(model.Until(due, now), line.Room(now), cause)
+		case line.Waiters() >= maxWaiters:
+			return nil, refusal(model.Until(due, now), line.Room(now), errTooManyWaiters)
+		}
+	}
+	w := newWaiter(ctx, n, deadline, cause)
+	line.Join(&w.Waiter, now)
+	return w, nil
+}
+
+// patience returns the last time at which a call may be served, and the cause
+// to give if it cannot be.
+func patience(ctx context.Context, maxWait time.Duration, now int64) (deadline int64, cause error) {
+	if maxWait <= 0 {
+		return now, nil
+	}
+	if end, ok := ctx.Deadline(); ok {
+		// At the deadline itself the context is done, so that is too late.
+		if left := time.Until(end); left <= maxWait && left != forever {
+			return model.After(now, int64(max(left, 1)-1)), context.DeadlineExceeded
+		}
+	}
+	return model.After(now, int64(maxWait)), nil
+}
+
+func refusal(retryAfter int64, room model.Room, cause error) error {
+	return &RefusedError{RetryAfter: time.Duration(retryAfter), Remaining: narrow(room.Remaining), Rate: Rate{room.Rate}, Cause: cause}
+}
+
+func pause(s store, key uint64, d time.Duration) {
+	line, now := s.open(key)
+	line.Pause(model.After(now, int64(max(d, 0))), now)
+	s.close(key, line, now)
+}
+
+func reset(s store, key uint64) {
+	line, now := s.open(key)
+	line.Reset(now)
+	s.close(key, line, now)
+}
+
+func status(s store, key uint64) Status {
+	line, now := s.open(key)
+	defer s.close(key, line, now)
+	next := model.Until(line.Forecast(1, now), now)
+	return Status{Remaining: narrow(line.Room(now).Remaining), NextPermit: time.Duration(next), Waiters: line.Waiters()}
+}
+
+func settle(s store, key uint64, receipt queue.Receipt, actual int, cancel bool) {
+	if int64(actual) == receipt.Permits {
+		return
+	}
+	line, now := s.open(key)
+	line.Settle(receipt, int64(actual), cancel, now)
+	s.close(key, line, now)
+}
