@@ -1,0 +1,98 @@
+//go:build unix
+
+package limiter
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	uber "go.uber.org/ratelimit"
+	"golang.org/x/time/rate"
+
+	"github.com/pace/pace"
+)
+
+// BenchmarkAchievedRate saturates a limiter on the real clock. Every contender
+// may store 10 ms of the rate, except Smooth, which keeps its default.
+func BenchmarkAchievedRate(b *testing.B) {
+	const warmUp = 100 * time.Millisecond
+	ours := func(limit pace.Limit) func() {
+		l := pace.New(limit)
+		return func() { _, _ = l.Acquire(context.Background(), 1) }
+	}
+	for _, perSecond := range []int{100, 10_000, 50_000, 1_000_000} {
+		r := pace.PerSecond(float64(perSecond))
+		for _, goroutines := range []int{1, 32} {
+			for _, c := range []struct {
+				name string
+				make func() (wait func())
+			}{
+				{"xtime", func() func() {
+					l := rate.NewLimiter(rate.Limit(perSecond), perSecond/100)
+					return func() { _ = l.Wait(context.Background()) }
+				}},
+				{"uber", func() func() {
+					l := uber.New(perSecond, uber.WithSlack(perSecond/100))
+					return func() { l.Take() }
+				}},
+				{"pace-smooth", func() func() { return ours(pace.Smooth(r)) }},
+				{"pace-warmup", func() func() { return ours(pace.WarmUp(r, warmUp)) }},
+			} {
+				b.Run(fmt.Sprintf("rate=%d,goroutines=%d/%s", perSecond, goroutines, c.name), func(b *testing.B) {
+					achieved, cpu := saturate(b, c.make(), goroutines, 2*warmUp)
+					b.ReportMetric(0, "ns/op")
+					b.ReportMetric(100*achieved/float64(perSecond), "%rate")
+					b.ReportMetric(100*cpu, "%core")
+				})
+			}
+		}
+	}
+}
+
+// saturate returns the grants a second and the cores used, from the first grant
+// after settling to the first one a second or more later.
+func saturate(b *testing.B, wait func(), goroutines int, settling time.Duration) (perSecond, cores float64) {
+	type reading struct {
+		grants int64
+		at     time.Time
+		cpu    time.Duration
+	}
+	var grants atomic.Int64
+	var wanted, done atomic.Bool
+	readings := make(chan reading, 1)
+	var workers sync.WaitGroup
+	for range goroutines {
+		workers.Go(func() {
+			for !done.Load() {
+				wait()
+				if count := grants.Add(1); wanted.Load() && wanted.Swap(false) {
+					readings <- reading{count, time.Now(), cpuTime(b)}
+				}
+			}
+		})
+	}
+	readAfter := func(d time.Duration) reading {
+		time.Sleep(d)
+		wanted.Store(true)
+		return <-readings
+	}
+	first := readAfter(settling)
+	last := readAfter(time.Duration(b.N) * time.Second)
+	done.Store(true)
+	workers.Wait()
+	seconds := last.at.Sub(first.at).Seconds()
+	return float64(last.grants-first.grants) / seconds, (last.cpu - first.cpu).Seconds() / seconds
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Error(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
