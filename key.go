@@ -23,11 +23,17 @@ func (k Key) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (g
 		return grant, err
 	}
 	if word, terms := k.keyed.table.Word(k.hash); word != nil {
-		if charged, now, verdict := k.keyed.swap(&terms.Frame, word, int64(n)); verdict == granted {
+		switch left, now, verdict := k.keyed.swap(&terms.Frame, word, int64(n)); verdict {
+		case granted:
 			k.keyed.table.Tend(now)
 			grant.issue(k.keyed, k.hash, int64(n), now, terms.Era)
-			grant.describe(terms.Frame.Room(charged, now), terms.Rule.Piece)
+			grant.describe(terms.Frame.Room(left, now), terms.Rule.Piece)
 			return grant, nil
+		case refused:
+			if err := tooLate(ctx, &terms.Frame, left, int64(n), maxWait, now); err != nil {
+				k.keyed.table.Tend(now)
+				return grant, err
+			}
 		}
 	}
 	err = acquire(ctx, k.keyed, k.hash, int64(n), maxWait, k.keyed.maxWaiters, &grant)

@@ -19,7 +19,7 @@ import (
 // A Keyed is safe for concurrent use, runs no goroutine and needs no closing.
 // Make one with [NewKeyed].
 type Keyed struct {
-	clock
+	swapper
 	seed       maphash.Seed
 	maxWaiters int
 	table      *table.Table
@@ -33,7 +33,7 @@ func NewKeyed(limit Limit, opts ...Option) *Keyed {
 		panic(err)
 	}
 	bounds := boundsOf(opts)
-	k := &Keyed{clock: clock{time.Now()}, seed: maphash.MakeSeed(), maxWaiters: bounds.waiters}
+	k := &Keyed{swapper: swapper{clock: clock{time.Now()}}, seed: maphash.MakeSeed(), maxWaiters: bounds.waiters}
 	k.table = table.New(rule, bounds.keys, k.now)
 	return k
 }

@@ -19,23 +19,22 @@ import (
 // fails takes nothing. A Limiter is safe for concurrent use, runs no goroutine
 // and needs no closing. Make one with [New].
 type Limiter struct {
-	clock
+	swapper
 	maxWaiters int
 	lane       atomic.Pointer[lane]
 
-	mu   sync.Mutex
-	line queue.Line // its State is out of date while the lane is open
+	mu     sync.Mutex
+	latest int64      // the time of the last opening
+	line   queue.Line // its State is out of date while the lane is open
 }
 
 // lane is the way past the lock. While a lone Smooth or Bucket has no waiters
 // and no pause, its state is the lane's word; otherwise the word is parked.
 type lane struct {
-	frame model.Frame
-	era   queue.Era
-	piece int64
-	_     [cacheLine]byte // writes to the word must not evict what is only read
-	word  atomic.Int64
-	_     [cacheLine]byte
+	queue.Terms
+	_    [cacheLine]byte // writes to the word must not evict what is only read
+	word atomic.Int64
+	_    [cacheLine]byte
 }
 
 const (
@@ -49,7 +48,7 @@ func New(limit Limit, opts ...Option) *Limiter {
 	if err != nil {
 		panic(err)
 	}
-	l := &Limiter{clock: clock{time.Now()}, maxWaiters: boundsOf(opts).waiters}
+	l := &Limiter{swapper: swapper{clock: clock{time.Now()}}, maxWaiters: boundsOf(opts).waiters}
 	l.line.Begin(rule, model.Fresh, 0)
 	l.replaceLane(0)
 	return l
@@ -69,10 +68,15 @@ func (l *Limiter) AcquireWithin(ctx context.Context, n int, maxWait time.Duratio
 		return grant, err
 	}
 	lane := l.lane.Load()
-	if word, now, verdict := l.swap(&lane.frame, &lane.word, int64(n)); verdict == granted {
-		grant.issue(l, 0, int64(n), now, lane.era)
-		grant.describe(lane.frame.Room(word, now), lane.piece)
+	switch word, now, verdict := l.swap(&lane.Frame, &lane.word, int64(n)); verdict {
+	case granted:
+		grant.issue(l, 0, int64(n), now, lane.Era)
+		grant.describe(lane.Frame.Room(word, now), lane.Rule.Piece)
 		return grant, nil
+	case refused:
+		if err := tooLate(ctx, &lane.Frame, word, int64(n), maxWait, now); err != nil {
+			return grant, err
+		}
 	}
 	err = acquire(ctx, l, 0, int64(n), maxWait, l.maxWaiters, &grant)
 	return grant, err
@@ -81,7 +85,7 @@ func (l *Limiter) AcquireWithin(ctx context.Context, n int, maxWait time.Duratio
 // TryAcquire takes n permits if they are free now and nobody is waiting.
 func (l *Limiter) TryAcquire(n int) bool {
 	lane := l.lane.Load()
-	if _, _, verdict := l.swap(&lane.frame, &lane.word, int64(n)); verdict != undecided {
+	if _, _, verdict := l.swap(&lane.Frame, &lane.word, int64(n)); verdict != undecided {
 		return verdict == granted
 	}
 	return try(l, 0, n)
@@ -134,21 +138,29 @@ func (l *Limiter) settle(_ context.Context, key uint64, receipt queue.Receipt, a
 }
 
 func (l *Limiter) open(uint64) (*queue.Line, int64) {
+	var now int64
+	timed := l.lane.Load().word.Load() == parked
+	if timed {
+		now = l.now() // where that will do, the lock need not be held for it
+	}
 	l.mu.Lock()
 	// Only the lock's holder parks or unparks the word.
 	if lane := l.lane.Load(); lane.word.Load() != parked {
-		lane.frame.Unpack(lane.word.Swap(parked), &l.line.State)
+		lane.Frame.Unpack(lane.word.Swap(parked), &l.line.State)
+		timed = false // the time must be no earlier than any grant on the lane
 	}
-	// Read after parking, the time is no earlier than any grant on the lane.
-	now := l.now()
-	l.line.Advance(now)
-	return &l.line, now
+	if !timed {
+		now = l.now()
+	}
+	l.latest = max(l.latest, now)
+	l.line.Advance(l.latest)
+	return &l.line, l.latest
 }
 
 func (l *Limiter) close(_ uint64, _ *queue.Line, now int64) {
 	switch lane := l.lane.Load(); {
-	case !lane.frame.Exists():
-	case !lane.frame.Expired(now) && lane.era == l.line.Era:
+	case !lane.Frame.Exists():
+	case !lane.Frame.Expired(now) && lane.Era == l.line.Era:
 		l.unpark(lane, now)
 	default:
 		l.replaceLane(now)
@@ -159,14 +171,14 @@ func (l *Limiter) close(_ uint64, _ *queue.Line, now int64) {
 // replaceLane leaves the old lane parked for good, so that a caller who still
 // holds it cannot apply its constants to a word that means something else.
 func (l *Limiter) replaceLane(now int64) {
-	lane := &lane{frame: l.line.Rule.Frame(now), era: l.line.Era, piece: l.line.Rule.Piece}
+	lane := &lane{Terms: queue.NewTerms(l.line.Rule, l.line.Era, now)}
 	lane.word.Store(parked)
 	l.unpark(lane, now)
 	l.lane.Store(lane)
 }
 
 func (l *Limiter) unpark(lane *lane, now int64) {
-	if word, fits := lane.frame.Pack(&l.line.State, now); fits && !l.line.Held(now) {
+	if word, fits := lane.Pack(&l.line, now); fits {
 		lane.word.Store(word)
 	}
 }

@@ -1,7 +1,9 @@
 package pace
 
 import (
+	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/pace/pace/internal/model"
 )
@@ -14,29 +16,51 @@ const (
 	refused
 )
 
+// swapper decides calls on states that fit one word, without a lock.
+type swapper struct {
+	clock
+	crowded atomic.Bool // a swap has been lost since the last refusal
+}
+
 // swap decides a call with one clock read and one compare-and-swap, or with no
-// write at all if it is refused. It returns the word that a grant left behind.
-func (c *clock) swap(frame *model.Frame, word *atomic.Int64, n int64) (charged, now int64, _ verdict) {
+// write at all if it is refused. It returns the word as the call left it.
+//
+// A grant stands only if the word is unchanged, so it may read the clock first,
+// which in a crowd loses far fewer swaps. A refusal must read the word first:
+// after a stall, others' later grants would look like debt at the old time.
+func (s *swapper) swap(frame *model.Frame, word *atomic.Int64, n int64) (left, now int64, _ verdict) {
 	if !frame.Counts(n) {
 		return 0, 0, undecided
 	}
 	for {
-		// The word is read before the clock. A refusal at that later time is then
-		// also right for the moment of the read, however long this goroutine
-		// stalls, and a grant stands only if the word is still the same.
-		seen := word.Load()
-		if seen >= model.Reserved {
+		var seen int64
+		crowded := s.crowded.Load()
+		if crowded {
+			now = s.now()
+			seen = word.Load()
+		} else if seen = word.Load(); seen < model.Reserved {
+			now = s.now()
+		}
+		if seen >= model.Reserved || !frame.Covers(now) {
 			return 0, 0, undecided
 		}
-		if now = c.now(); !frame.Covers(now) {
-			return 0, 0, undecided
-		}
-		charged, ok := frame.Try(seen, n, now)
-		if !ok {
-			return seen, now, refused
-		}
-		if word.CompareAndSwap(seen, charged) {
+		switch charged, ok := frame.Try(seen, n, now); {
+		case ok && word.CompareAndSwap(seen, charged):
 			return charged, now, granted
+		case !ok && !crowded:
+			return seen, now, refused
+		case ok != crowded:
+			s.crowded.Store(ok)
 		}
 	}
+}
+
+// tooLate returns the refusal for a call that swap found short of permits, or
+// nil if it may wait for them.
+func tooLate(ctx context.Context, frame *model.Frame, word, n int64, maxWait time.Duration, now int64) error {
+	wait := frame.Wait(word, n, now)
+	if deadline, cause := patience(ctx, maxWait, now); model.After(now, wait) > deadline {
+		return refusal(wait, frame.Room(word, now), cause)
+	}
+	return nil
 }

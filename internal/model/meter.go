@@ -118,13 +118,12 @@ func (m *meter) remaining(l level, now int64) (calls, refill int64) {
 	}
 	stored := m.time(now).Sub(l.paidUntil)
 	if !stored.Negative() {
-		calls = min(stored.Div(m.perPermit), math.MaxInt64-2)
-		// Cold permits cost more, so fewer may be covered: bisect for how many.
-		for covered := int64(0); l.warmth.Less(m.ramp.length) && covered < calls; {
-			if middle := calls - (calls-covered)/2; stored.Less(cost(middle)) {
-				calls = middle - 1
-			} else {
-				covered = middle
+		calls = min(m.ramp.buys(l.warmth, stored).Div(m.perPermit), math.MaxInt64-3)
+		if l.warmth.Less(m.ramp.length) { // where buys has rounded
+			if stored.Less(cost(calls)) {
+				calls--
+			} else if !stored.Less(cost(calls + 1)) {
+				calls++
 			}
 		}
 		if !m.payFirst {

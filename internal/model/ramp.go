@@ -1,6 +1,10 @@
 package model
 
-import "github.com/pace/pace/internal/wide"
+import (
+	"math"
+
+	"github.com/pace/pace/internal/wide"
+)
 
 // ramp is WarmUp's price line. With stable interval s, period P and cold
 // factor c, a permit costs c*s when cold and falls in a straight line to s:
@@ -54,6 +58,21 @@ func (r *ramp) surcharge(from, to wide.Int) wide.Int {
 func (r *ramp) triangleBeyond(warmth wide.Int) wide.Int {
 	side := wide.Max(r.length.Sub(warmth), wide.Int{}).Float()
 	return wide.Round(side * side * r.curvature)
+}
+
+// buys returns about how far a budget raises the warmth, surcharge included.
+func (r *ramp) buys(warmth, budget wide.Int) wide.Int {
+	if !warmth.Less(r.length) {
+		return budget
+	}
+	side := r.length.Sub(warmth)
+	if beyond := budget.Sub(r.triangleBeyond(warmth)); side.Less(beyond) {
+		return beyond
+	}
+	// x costs x*price - x*x*curvature, where price is that of the first tick.
+	price := 1 + 2*side.Float()*r.curvature
+	discriminant := max(1-4*r.curvature/price*budget.Float()/price, 0)
+	return wide.Round(2 * budget.Float() / price / (1 + math.Sqrt(discriminant)))
 }
 
 func (r *ramp) cooled(warmth, idle wide.Int) wide.Int {

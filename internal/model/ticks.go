@@ -15,6 +15,10 @@ const maxPerNano = 1 << 60
 // that measures both. At 3/s a permit is 1e9 ticks and a nanosecond is 3, so
 // all later arithmetic is on integers and drops nothing.
 func ticks(rate spec.Rate) (perPermit, perNano int64) {
+	if permits := int64(min(rate.Permits, 1<<53)); float64(permits) == rate.Permits {
+		common := gcd(int64(rate.Period), permits) // the usual case needs no big numbers
+		return int64(rate.Period) / common, permits / common
+	}
 	// The shortest decimal is the number that was typed: 0.1, not its float.
 	permits, _ := new(big.Rat).SetString(strconv.FormatFloat(rate.Permits, 'g', -1, 64))
 	interval := new(big.Rat).Quo(big.NewRat(int64(rate.Period), 1), permits)
@@ -31,6 +35,13 @@ func ticks(rate spec.Rate) (perPermit, perNano int64) {
 	default:
 		return 1, maxPerNano
 	}
+}
+
+func gcd(a, b int64) int64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
 }
 
 // simplest returns the first continued-fraction convergent of x that a

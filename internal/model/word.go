@@ -75,7 +75,13 @@ func (f *Frame) Try(word, n, now int64) (charged int64, ok bool) {
 	return max(word, now-f.capacity) + cost, word <= now-cost&f.upFront
 }
 
-// Room is Rule.Room on a word that Try has just returned for now.
+// Wait returns the time until a call that Try has refused at now would pass.
+func (f *Frame) Wait(word, n, now int64) int64 {
+	missing := word + min(n, f.most)*f.perPermit&f.upFront - (now-f.base)*f.perNano
+	return (missing + f.perNano - 1) / f.perNano
+}
+
+// Room is Rule.Room on a word that Try has just returned or refused at now.
 func (f *Frame) Room(word, now int64) Room {
 	if f.perPermit == 0 {
 		return Boundless

@@ -80,7 +80,7 @@ func (s *segment) vacate(residents []resident) []resident {
 }
 
 // load is how far from idle a key was at asOf, or pinned.
-func (s *shard) load(terms *Terms, word, asOf, now int64) float64 {
+func (s *shard) load(terms *queue.Terms, word, asOf, now int64) float64 {
 	if word < firstLine {
 		return terms.Frame.Load(word, asOf)
 	}

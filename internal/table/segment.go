@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/queue"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 
 // segment is one shard's array. Slots are only ever added to it.
 type segment struct {
-	terms *Terms
+	terms *queue.Terms
 	slots []slot
 }
 
@@ -26,7 +27,7 @@ type slot struct {
 }
 
 // newSegment returns a segment that the given keys fill to a half: 32 bytes each.
-func newSegment(terms *Terms, keys int) *segment {
+func newSegment(terms *queue.Terms, keys int) *segment {
 	if keys == 0 {
 		return &segment{terms, make([]slot, 1)} // no room, so it can be shared
 	}

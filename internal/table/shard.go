@@ -65,7 +65,7 @@ func (t *Table) Close(key uint64, line *queue.Line, now int64) {
 	case line == s.spare:
 		slot.word.Store(s.store(terms, key, line, now))
 	case terms.Frame.Exists():
-		if word, fits := terms.pack(line, now); fits {
+		if word, fits := terms.Pack(line, now); fits {
 			s.forgetLine(slot.word.Load() - firstLine)
 			slot.word.Store(word)
 		}
@@ -101,7 +101,7 @@ func (t *Table) reserve() bool {
 }
 
 // rested returns the spare line, as that of a new key.
-func (s *shard) rested(terms *Terms, now int64) *queue.Line {
+func (s *shard) rested(terms *queue.Terms, now int64) *queue.Line {
 	if s.spare == nil {
 		s.spare = new(queue.Line)
 	}
@@ -110,22 +110,15 @@ func (s *shard) rested(terms *Terms, now int64) *queue.Line {
 	return s.spare
 }
 
-func (s *shard) unpack(terms *Terms, word, now int64) *queue.Line {
+func (s *shard) unpack(terms *queue.Terms, word, now int64) *queue.Line {
 	line := s.rested(terms, now)
 	terms.Frame.Unpack(word, &line.State)
 	return line
 }
 
-func (t *Terms) pack(line *queue.Line, now int64) (word int64, fits bool) {
-	if line.Held(now) || line.Era != t.Era {
-		return 0, false
-	}
-	return t.Frame.Pack(&line.State, now)
-}
-
 // store returns the word for a line that is not yet in lines.
-func (s *shard) store(terms *Terms, key uint64, line *queue.Line, now int64) int64 {
-	if word, fits := terms.pack(line, now); fits {
+func (s *shard) store(terms *queue.Terms, key uint64, line *queue.Line, now int64) int64 {
+	if word, fits := terms.Pack(line, now); fits {
 		return word
 	}
 	if line == s.spare {

@@ -24,7 +24,7 @@ type Table struct {
 	maxKeys int64
 	now     func() int64
 	sweepAt atomic.Int64
-	terms   atomic.Pointer[Terms] // the newest, for shards to share
+	terms   atomic.Pointer[queue.Terms] // the newest, for shards to share
 
 	_         [64]byte // the counters change often; what is above is only read
 	keys      atomic.Int64
@@ -36,17 +36,10 @@ type Table struct {
 	changing  sync.Mutex
 }
 
-// Terms say what a shard's words mean.
-type Terms struct {
-	Frame model.Frame
-	Rule  *model.Rule
-	Era   queue.Era
-}
-
 // New returns an empty table that reads the time from now.
 func New(rule *model.Rule, maxKeys int, now func() int64) *Table {
 	t := &Table{shards: make([]shard, shardCount(maxKeys)), maxKeys: int64(maxKeys), now: now}
-	terms := &Terms{Frame: rule.Frame(now()), Rule: rule}
+	terms := new(queue.NewTerms(rule, queue.Era{}, now()))
 	t.terms.Store(terms)
 	t.sweepAt.Store(now() + grace)
 	empty := newSegment(terms, 0)
@@ -68,7 +61,7 @@ func (t *Table) shard(key uint64) *shard { return &t.shards[key&uint64(len(t.sha
 
 // Word finds a key's word without a lock. It returns nil if the key is absent or
 // the table keeps no states in words.
-func (t *Table) Word(key uint64) (*atomic.Int64, *Terms) {
+func (t *Table) Word(key uint64) (*atomic.Int64, *queue.Terms) {
 	segment := t.shard(key).segment.Load()
 	if segment.terms.Frame.Exists() {
 		if slot, found := segment.find(key); found {
@@ -102,8 +95,7 @@ func (t *Table) SetRule(rule *model.Rule) {
 		return
 	}
 	change := model.NewChange(old.Rule, rule)
-	terms := &Terms{Frame: rule.Frame(t.now()), Rule: rule, Era: old.Era.After(change)}
-	t.terms.Store(terms)
+	t.terms.Store(new(queue.NewTerms(rule, old.Era.After(change), t.now())))
 	for i := range t.shards {
 		s := &t.shards[i]
 		s.mu.Lock()
@@ -113,12 +105,12 @@ func (t *Table) SetRule(rule *model.Rule) {
 }
 
 // termsAt returns terms for rule whose frame, if it has one, covers now.
-func (t *Table) termsAt(rule *model.Rule, era queue.Era, now int64) *Terms {
+func (t *Table) termsAt(rule *model.Rule, era queue.Era, now int64) *queue.Terms {
 	newest := t.terms.Load()
 	if newest.Rule == rule && (newest.Frame.Covers(now) || !newest.Frame.Exists()) {
 		return newest
 	}
-	terms := &Terms{Frame: rule.Frame(now), Rule: rule, Era: era}
+	terms := new(queue.NewTerms(rule, era, now))
 	if newest.Rule == rule {
 		t.terms.CompareAndSwap(newest, terms)
 	}
