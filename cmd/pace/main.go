@@ -37,6 +37,7 @@ func newRootCommand() *cobra.Command {
 	})
 	for _, newCommand := range []func() *cobra.Command{
 		// One line for each command.
+		newRunCommand,
 	} {
 		root.AddCommand(newCommand())
 	}
