@@ -1,0 +1,124 @@
+package paceredis
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	// maxBatch keeps one run of the script to a millisecond or two.
+	maxBatch   = 256
+	maxBacklog = 1 << 17
+
+	// With two batches under way, the server works on one while the client works
+	// on the other. More are sent only past those that seem stuck.
+	usualCarriers = 2
+	maxCarriers   = 8
+	stuckAfter    = 50 * time.Millisecond
+
+	// With a fallback, a lane that has failed is shunned for as long as probes keep failing.
+	probeEvery = 100 * time.Millisecond
+	shunFor    = time.Second
+)
+
+// A lane gathers calls into batches. A call leaves at once if a carrier is free,
+// and otherwise with all the others that arrive meanwhile. Carriers are
+// goroutines that exist only while there are calls.
+type lane struct {
+	*link
+	// carry must finish each call or pass it on.
+	carry func(context.Context, []*call) error
+
+	mu       sync.Mutex
+	backlog  []*call
+	carriers int
+	started  time.Time // when a carrier last took a batch, or was made to
+	heard    time.Time // when a batch last ended, or the lane ceased to be idle
+	failure  error     // of the last batch
+	tried    time.Time // when that was known, or last probed
+}
+
+func (l *lane) submit(c *call) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := c.posted
+	if l.fallback != nil && c.verb == acquire && l.shunned(now) {
+		c.finish(l.failure)
+		if now.Sub(l.tried) < probeEvery {
+			return
+		}
+		l.tried = now
+		c = &call{request: request{verb: status}, key: c.key, terms: c.terms, posted: now, done: make(chan struct{})}
+	}
+	l.dropOverdue(now)
+	if len(l.backlog) >= maxBacklog {
+		c.finish(errBacklog)
+		return
+	}
+	l.backlog = append(l.backlog, c)
+	if l.carriers == 0 {
+		l.heard = now
+	}
+	if l.carriers < usualCarriers || l.carriers < maxCarriers && now.Sub(l.started) > l.patience() {
+		l.carriers++
+		l.started = now
+		go l.work()
+	}
+}
+
+// patience grows with the carriers that are stuck, so that some are still left
+// to find a server that has come back on a new connection.
+func (l *lane) patience() time.Duration { return stuckAfter << (l.carriers - usualCarriers) }
+
+// shunned reports whether a call had better go to the fallback without trying.
+func (l *lane) shunned(now time.Time) bool {
+	if l.failure == nil && l.carriers > 0 && now.Sub(l.heard) >= l.timeout {
+		l.failure, l.tried = l.errTimeout, now.Add(-probeEvery)
+	}
+	return l.failure != nil && now.Sub(l.tried) < shunFor
+}
+
+// dropOverdue keeps an outage from piling up calls that nobody waits for.
+func (l *lane) dropOverdue(now time.Time) {
+	for len(l.backlog) > 0 && now.Sub(l.backlog[0].posted) > l.timeout {
+		l.backlog[0].finish(l.errTimeout)
+		l.backlog[0], l.backlog = nil, l.backlog[1:]
+	}
+}
+
+func (l *lane) work() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for batch := l.take(); len(batch) > 0; batch = l.take() {
+		l.mu.Unlock()
+		// The batch is not any one caller's, so no caller's context can end it.
+		ctx, stop := context.WithTimeout(context.Background(), l.timeout)
+		failure := l.carry(ctx, batch)
+		stop()
+		l.mu.Lock()
+		l.heard = time.Now()
+		l.failure, l.tried = failure, l.heard
+	}
+	l.carriers--
+}
+
+// take removes the next batch from the backlog.
+func (l *lane) take() []*call {
+	if len(l.backlog) == 0 {
+		return nil
+	}
+	l.started = time.Now()
+	l.dropOverdue(l.started)
+	batch := make([]*call, 0, min(len(l.backlog), maxBatch))
+	for len(l.backlog) > 0 && len(batch) < maxBatch {
+		if c := l.backlog[0]; !c.needless() {
+			if len(batch) > 0 && c.terms != batch[0].terms {
+				break
+			}
+			batch = append(batch, c)
+		}
+		l.backlog[0], l.backlog = nil, l.backlog[1:]
+	}
+	return batch
+}

@@ -1,0 +1,73 @@
+-- A key is stored as one string, so that one SET writes it whole with its expiry:
+--
+--   FORMAT
+--   HEAD     the server's time at the key's zero, the key's time when it was
+--            written, the end of its pause, and how many editions follow
+--   EDITION  era, owner, keep and limit, then its parts; for each
+--   PLAN     tail and stale, then its parts; only if there are waiters
+--   slots    to the end
+local FORMAT, HEAD, EDITION, PLAN = 'pace\1', '<c5dddB', '<dddHc0', '<dd'
+local LONGEST_TTL = 1e13 -- ms; more than a time.Duration holds
+
+-- open returns a key brought up to the server's time, or nil if something else
+-- is stored under its name.
+local function open(name, clock)
+  local text = redis.pcall('GET', name)
+  local editions = {}
+  local key = {
+    origin = clock, now = 0, seen = 0, paused = 0, editions = editions, waiters = 0,
+    line = '', plan = false, stored = text and true, changed = false,
+  }
+  if not text then return key end
+  if type(text) ~= 'string' or text:sub(1, #FORMAT) ~= FORMAT then return nil end
+
+  local _, origin, seen, paused, count, at = decode(HEAD, text)
+  if clock - origin < seen then
+    origin, key.changed = clock - seen, true -- the server's clock stepped back; the key's goes on from here
+  end
+  local now, latest = max(clock - origin, seen), nil
+  key.origin, key.now, key.seen, key.paused = origin, now, seen, paused
+  for _ = 1, count do
+    local era, owner, keep, limit, after = decode(EDITION, text, at)
+    local edition = {limit = limit, era = era, owner = owner, keep = keep}
+    at, latest = readParts(edition, limit, text, after), latest or edition
+    if keep > now then editions[#editions + 1] = edition end
+  end
+  if at <= #text then
+    local plan = {}
+    plan.tail, plan.stale, at = decode(PLAN, text, at)
+    key.line = text:sub(readParts(plan, latest.limit, text, at))
+    key.plan = editions[1] == latest and plan
+    Line = Line or loadLine()
+    Line.serve(key)
+  end
+  return key
+end
+
+-- save stores a key until it equals a new one.
+local function save(name, key)
+  local editions = key.editions
+  local last, waiting = editions[1], ''
+  local keep = 0
+  if key.waiters > 0 then
+    last = Line.plan(key)
+    Line.tidy(key)
+    keep, waiting = last.tail, encode(PLAN, last.tail, last.stale) .. writeParts(last) .. key.line
+  end
+  for i = 1, #last do keep = max(keep, last[i].rule.kind.rested(last[i])) end
+  editions[1].keep = keep
+
+  local text = encode(HEAD, FORMAT, key.origin, key.now, key.paused, #editions)
+  for i = 1, #editions do
+    local edition = editions[i]
+    text = text .. encode(EDITION, edition.era, edition.owner, edition.keep, #edition.limit, edition.limit) .. writeParts(edition)
+    keep = max(keep, edition.keep)
+  end
+  local life = max(keep, key.paused) - key.now
+  if life > 0 then
+    -- As a number, a long expiry would be passed with an exponent and rejected.
+    redis.call('SET', name, text .. waiting, 'PX', string.format('%d', min(ceil(life / 1e6), LONGEST_TTL)))
+  elseif key.stored then
+    redis.call('DEL', name)
+  end
+end
