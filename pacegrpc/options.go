@@ -1,0 +1,73 @@
+package pacegrpc
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// An Option changes an interceptor. All but [MaxPause] apply to servers and
+// clients alike.
+type Option func(*gate)
+
+// Cost sets how many permits a call takes; the default is 1. message is the
+// request of a unary call, nil for the opening of a stream, and under
+// [PerMessage] each message in turn.
+func Cost(permits func(ctx context.Context, method string, message any) int) Option {
+	return func(g *gate) { g.cost = permits }
+}
+
+// MaxWait sets how long a call or message may wait for its permits; one that
+// needs longer is refused at once. By default a server lets no call wait, while
+// a client's calls, and messages on either side, wait as long as the call's
+// deadline allows.
+func MaxWait(d time.Duration) Option {
+	return func(g *gate) { g.maxWait, g.maxMessageWait = d, d }
+}
+
+// OnRefused passes each error that the interceptor is about to end a call with
+// through answer, to log it or to return another. If answer returns nil, err
+// stands. A server sends its pushback trailer either way.
+func OnRefused(answer func(ctx context.Context, method string, err error) error) Option {
+	return func(g *gate) { g.onRefused = answer }
+}
+
+// DryRun lets everything through at once, and calls report with the error of
+// each call or message that could not have passed without waiting. It panics if
+// report is nil.
+func DryRun(report func(ctx context.Context, method string, err error)) Option {
+	if report == nil {
+		panic("pacegrpc: DryRun needs a function to report to")
+	}
+	return func(g *gate) { g.dryRun = report }
+}
+
+// MaxPause bounds the pause that one answer from a server can impose on a
+// client. The default is 5 minutes, and 0 never pauses. Servers ignore it. It
+// panics if d is negative.
+func MaxPause(d time.Duration) Option {
+	if d < 0 {
+		panic(fmt.Errorf("pacegrpc: MaxPause must be 0 or more, not %v", d))
+	}
+	return func(g *gate) { g.maxPause = d }
+}
+
+// Messages is a set of the directions of a stream.
+type Messages uint8
+
+// The directions of a stream, which mean the same on a server and on a client.
+const (
+	Requests  Messages = 1 << iota // from the client to the server
+	Responses                      // from the server to the client
+)
+
+// PerMessage makes a stream interceptor charge for each of the given messages
+// rather than for opening the stream. A message that is refused ends its stream.
+// Unary interceptors ignore it. It panics unless which is Requests, Responses or
+// Requests|Responses.
+func PerMessage(which Messages) Option {
+	if which == 0 || which > Requests|Responses {
+		panic(fmt.Errorf("pacegrpc: PerMessage needs Requests, Responses or both, not %d", which))
+	}
+	return func(g *gate) { g.metered = which }
+}
