@@ -38,6 +38,7 @@ func newRootCommand() *cobra.Command {
 	for _, newCommand := range []func() *cobra.Command{
 		// One line for each command.
 		newRunCommand,
+		newPipeCommand,
 	} {
 		root.AddCommand(newCommand())
 	}

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pace/pace"
+	"github.com/pace/pace/paceio"
+)
+
+const (
+	pipeStores = 100 * time.Millisecond
+	pipeBuffer = 256 << 10
+	// pipeGrace is how long an interrupted copy has to give its permits back.
+	// One that is blocked on its input or output is left behind.
+	pipeGrace = 100 * time.Millisecond
+)
+
+type pipeFlags struct {
+	limiter      *limiterFlags
+	lines, quiet bool
+}
+
+func newPipeCommand() *cobra.Command {
+	var flags pipeFlags
+	cmd := &cobra.Command{
+		Use:   "pipe [flags] [FILE...]",
+		Short: "Copy bytes or lines at a steady rate",
+		Long: `Copy the files, or standard input, to standard output, unchanged and no faster
+than the limit. The limit counts bytes, or lines with --lines. A FILE of - is
+standard input. kB, MB and GB are powers of 1000; KiB, MiB and GiB of 1024.`,
+		Example: `  # Cap a backup at 20 MB a second
+  tar -c photos | pace pipe --rate 20MB/s > photos.tar
+
+  # Replay a log at 100 lines a second
+  pace pipe --lines --rate 100/s access.log`,
+		RunE: flags.run,
+	}
+	flags.limiter = addLimiterFlags(cmd, pipeStores)
+	cmd.Flags().BoolVarP(&flags.lines, "lines", "l", false, "count lines instead of bytes")
+	cmd.Flags().BoolVarP(&flags.quiet, "quiet", "q", false, "show no progress")
+	return cmd
+}
+
+func (f *pipeFlags) run(cmd *cobra.Command, names []string) error {
+	limit, err := f.limiter.limit()
+	if err != nil {
+		return err
+	}
+	in, err := newPipeInput(names, cmd.InOrStdin(), cmd.OutOrStdout())
+	if err != nil {
+		return err
+	}
+	limiter, release, err := f.limiter.open()
+	if err != nil {
+		return err
+	}
+	defer release()
+
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	// With a listener, a closed pipe is an error rather than the end of the process.
+	closedPipe := make(chan os.Signal, 1)
+	signal.Notify(closedPipe, syscall.SIGPIPE)
+	defer signal.Stop(closedPipe)
+
+	out := &pipeOutput{dst: cmd.OutOrStdout(), size: in.size, countsLines: f.lines}
+	if !f.quiet && !out.isTerminal() {
+		defer showProgress(cmd.ErrOrStderr(), out.describe)()
+	}
+	err = awaitCopy(ctx, func() error {
+		defer in.close()
+		if f.lines {
+			return copyLines(ctx, out, in, limiter, countsCalls(limit))
+		}
+		return copyBytes(ctx, out, in, limiter)
+	})
+	if readerHasGone(err) {
+		return nil
+	}
+	return err
+}
+
+// awaitCopy returns the result of move, or the cause of ctx once that ends.
+func awaitCopy(ctx context.Context, move func() error) error {
+	result := make(chan error, 1)
+	go func() { result <- move() }()
+	select {
+	case err := <-result:
+		if ctx.Err() == nil {
+			return err
+		}
+	case <-ctx.Done():
+		select {
+		case <-result:
+		case <-time.After(pipeGrace):
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func copyBytes(ctx context.Context, dst io.Writer, src io.Reader, limiter pace.Acquirer) error {
+	_, err := io.CopyBuffer(paceio.NewWriter(ctx, dst, limiter), src, make([]byte, pipeBuffer))
+	return err
+}
+
+func readerHasGone(err error) bool {
+	const windowsNoData = syscall.Errno(232) // "The pipe is being closed."
+	return errors.Is(err, syscall.EPIPE) || runtime.GOOS == "windows" && errors.Is(err, windowsNoData)
+}
