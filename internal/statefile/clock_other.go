@@ -1,0 +1,9 @@
+//go:build !linux && !darwin && !windows
+
+package statefile
+
+import "errors"
+
+func bootID() string { return "" }
+
+func uptime() (int64, error) { return 0, errors.ErrUnsupported }
