@@ -34,7 +34,7 @@ const (
 var (
 	errForeign = errors.New("pace did not write it, and has left it alone; name a file that is new or empty")
 	errDamaged = errors.New("it is damaged, and has been left alone; delete it to start anew")
-	errVersion = errors.New("its format is of a later version of pace, and it has been left alone")
+	errVersion = errors.New("its format is unknown to this version of pace, and it has been left alone")
 )
 
 // header is stored in little-endian order, with no padding.
@@ -70,7 +70,7 @@ func decodeHeader(content []byte) (h header, _ error) {
 	switch {
 	case !bytes.HasPrefix(content, []byte(magic)):
 		return h, errForeign
-	case len(content) >= len(firstLine) && content[len(magic)] >= '2' && content[len(magic)] <= '9':
+	case len(content) >= len(firstLine) && !bytes.HasPrefix(content, []byte(firstLine)):
 		return h, errVersion
 	case len(content) < bodyStart:
 		return h, errDamaged
