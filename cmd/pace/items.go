@@ -50,6 +50,8 @@ func readItems(input io.Reader, null bool) iter.Seq2[item, error] {
 			switch {
 			case bytes.IndexByte(text, 0) >= 0:
 				err = fmt.Errorf("%v holds a NUL byte, which no argument can; for NUL-separated items use -0, and save other text as UTF-8", at)
+			case !null && !more && at.number == 1 && bytes.IndexByte(text, '\r') >= 0:
+				err = errors.New("the input has CRs and no LF; end its lines in LF or CRLF, as with tr '\\r' '\\n'")
 			case len(text) > maxItem:
 				err = fmt.Errorf("%v is longer than the %d bytes that an argument can hold", at, maxItem)
 			case err != nil && !errors.Is(err, io.EOF):

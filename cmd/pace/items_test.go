@@ -90,3 +90,9 @@ func FuzzItems(f *testing.F) {
 		}
 	})
 }
+
+func TestLinesThatEndInCRAloneAreNotTakenForOne(t *testing.T) {
+	if got, err := itemTexts(strings.NewReader("a\rb\r"), false); len(got) > 0 || err == nil || !strings.Contains(err.Error(), "LF or CRLF") {
+		t.Errorf("got %q, %v", got, err)
+	}
+}

@@ -79,23 +79,39 @@ func (f *limitFlags) rateLimit() (pace.Limit, error) {
 	}
 	burst := int(min(rate.Permits()*float64(f.stores)/float64(rate.Period()), math.MaxInt/2))
 	if f.flags.Changed("burst") {
-		parts, err := spec.Parse("1/s smooth burst " + f.burst)
-		if err != nil || len(parts) != 1 || parts[0].Burst > math.MaxInt {
-			return pace.Limit{}, fmt.Errorf("--burst %q: expected a whole number, such as 20 or 64KiB", f.burst)
+		if burst, err = parseCount("--burst", f.burst); err != nil {
+			return pace.Limit{}, err
 		}
-		burst = int(parts[0].Burst)
 	}
 	switch {
 	case f.flags.Changed("warmup"):
-		parts, err := spec.Parse("1/s burst 0 cold 3 warmup " + f.warmup)
-		if err != nil || len(parts) != 1 {
-			return pace.Limit{}, fmt.Errorf("--warmup %q: expected a time with its unit, such as 10s or 2min", f.warmup)
-		}
-		return pace.WarmUp(rate, parts[0].WarmUp).WithBurst(burst), nil
+		period, err := parseTime("--warmup", f.warmup)
+		return pace.WarmUp(rate, period).WithBurst(burst), err
 	case f.flags.Changed("burst") && burst > 0:
 		return pace.Bucket(rate, burst), nil
 	case math.IsInf(rate.Permits(), 1):
 		return pace.Unlimited(), nil
 	}
 	return pace.Smooth(rate).WithBurst(burst), nil
+}
+
+// parseCount reads a flag's number of permits, spelled as in a limit.
+func parseCount(flag, text string) (int, error) {
+	parts, err := spec.Parse("1/s smooth burst " + text)
+	if err != nil || len(parts) != 1 || parts[0].Burst > math.MaxInt {
+		return 0, fmt.Errorf("%s %q: expected a whole number, such as 20 or 64KiB", flag, text)
+	}
+	return int(parts[0].Burst), nil
+}
+
+// parseTime reads a flag's time, spelled as in a limit. Only 0 needs no unit.
+func parseTime(flag, text string) (time.Duration, error) {
+	if text == "0" {
+		return 0, nil
+	}
+	parts, err := spec.Parse("1/s burst 0 cold 3 warmup " + text)
+	if err != nil || len(parts) != 1 {
+		return 0, fmt.Errorf("%s %q: expected a time with its unit, such as 10s or 2min", flag, text)
+	}
+	return parts[0].WarmUp, nil
 }

@@ -1,28 +1,74 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/statefile"
+	"github.com/pace/pace/paceredis"
 )
 
 // limiterFlags are limitFlags and the flags that say where the limit is kept.
 type limiterFlags struct {
 	*limitFlags
+	stateFile, redisURL, redisKey string
 }
 
 // addLimiterFlags is addLimitFlags for a command that takes real permits.
 func addLimiterFlags(cmd *cobra.Command, stores time.Duration) *limiterFlags {
-	return &limiterFlags{limitFlags: addLimitFlags(cmd, stores)}
+	f := &limiterFlags{limitFlags: addLimitFlags(cmd, stores)}
+	f.flags.StringVar(&f.stateFile, "state", "", "share the limit with all who name this `FILE`")
+	f.flags.StringVar(&f.redisURL, "redis", "", "share the limit through the Redis at this `URL` (or $"+redisURLVariable+"; a password can be in $"+redisPasswordVariable+")")
+	f.flags.StringVar(&f.redisKey, "key", "", "the limit's `NAME` in Redis")
+	suggest(cmd, "redis")
+	suggest(cmd, "key")
+	return f
 }
+
+// shared reports whether the flags ask for a limit that outlives this process.
+// An empty value counts: an unset shell variable must not lift a shared limit.
+func (f *limiterFlags) shared() bool { return f.flags.Changed("state") || f.inRedis() }
+
+func (f *limiterFlags) inRedis() bool { return f.flags.Changed("redis") || f.flags.Changed("key") }
 
 // open returns the limiter that the flags describe. Call release when done.
 func (f *limiterFlags) open() (_ pace.Acquirer, release func(), _ error) {
 	limit, err := f.limit()
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, nil, err
+	case !f.shared():
+		return pace.New(limit), func() {}, nil
+	case f.inRedis():
+		return f.openRedis(limit)
+	case f.stateFile == "":
+		return nil, nil, errors.New("--state is empty; give it the name of a file")
 	}
-	return pace.New(limit), func() {}, nil
+	limiter, err := statefile.New(f.stateFile, limit)
+	return limiter, func() {}, err
+}
+
+func (f *limiterFlags) openRedis(limit pace.Limit) (_ pace.Acquirer, release func(), _ error) {
+	source, address := "--redis", f.redisURL
+	if !f.flags.Changed("redis") {
+		source, address = "$"+redisURLVariable, os.Getenv(redisURLVariable)
+	}
+	switch {
+	case f.flags.Changed("state"):
+		return nil, nil, errors.New("a limit is kept in one place: give --state, or --redis and --key, not both")
+	case f.redisKey == "":
+		return nil, nil, errors.New("give the limit a name in Redis, as in --key api")
+	case address == "":
+		return nil, nil, fmt.Errorf("--key needs a server: give its URL in --redis or $%s", redisURLVariable)
+	}
+	client, err := newRedisClient(address, os.Getenv(redisPasswordVariable))
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", source, err)
+	}
+	return paceredis.New(client, f.redisKey, limit).For(""), func() { client.Close() }, nil
 }

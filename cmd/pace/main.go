@@ -38,6 +38,7 @@ func newRootCommand() *cobra.Command {
 	for _, newCommand := range []func() *cobra.Command{
 		// One line for each command.
 		newRunCommand,
+		newWaitCommand,
 		newPipeCommand,
 	} {
 		root.AddCommand(newCommand())
@@ -66,7 +67,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 // report prints an error under the program's name, which the library's errors
 // already begin with.
 func report(stderr io.Writer, err error) {
-	fmt.Fprintln(stderr, "pace:", strings.TrimPrefix(err.Error(), "pace: "))
+	fmt.Fprintln(stderr, "pace:", hidePasswords(strings.TrimPrefix(err.Error(), "pace: ")))
 }
 
 // An exitCoder is an error that ends the program with another code than 1.

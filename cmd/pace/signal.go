@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
 
 // interruption is the error of a command that a signal stopped.
@@ -47,4 +49,19 @@ func interruptible(parent context.Context) (_ context.Context, stop func()) {
 		}
 	}()
 	return ctx, func() { cancel(nil) }
+}
+
+// dieOf ends the program by the signal of an interruption, where the system can
+// do that. A shell stops its script only if Ctrl-C killed the command; after any
+// exit code it would go on to the line that was meant to wait.
+func dieOf(cause error) {
+	stopped, ok := errors.AsType[interruption](cause)
+	self, err := os.FindProcess(os.Getpid())
+	if !ok || err != nil {
+		return
+	}
+	signal.Reset(stopped.signal)
+	if self.Signal(stopped.signal) == nil {
+		time.Sleep(time.Second) // another thread may be the one to receive it
+	}
 }

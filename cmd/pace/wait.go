@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pace/pace"
+)
+
+// exitNotYet is EX_TEMPFAIL of sysexits.h.
+const exitNotYet = 75
+
+type waitFlags struct {
+	*limiterFlags
+	permits, timeout string
+}
+
+func newWaitCommand() *cobra.Command {
+	var flags waitFlags
+	cmd := &cobra.Command{
+		Use:   "wait [flags]",
+		Short: "Return when a script may go on, under a shared limit",
+		Long: `Wait returns when its caller may go, so that shell loops and cron jobs can share
+one limit, kept in a file (--state) or in Redis (--redis and --key).
+
+It exits with 0 when the caller may go, with 75 if that cannot be within
+--timeout, and with 1 on an error.`,
+		Example: `  # Five a second, however many scripts do this
+  pace wait --rate 5/s --state api.pace && curl -fsS "$url"
+
+  # At most three alerts an hour; drop the rest
+  pace wait --limit 3/h --state alerts.pace --timeout 0 && ./send-alert
+
+  # One quota for several machines
+  pace wait --limit 200k/min --permits 1500 --redis "$REDIS_URL" --key tokens`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              flags.wait,
+	}
+	flags.limiterFlags = addLimiterFlags(cmd, evenly)
+	cmd.Flags().StringVarP(&flags.permits, "permits", "n", "1", "take `N` permits, such as 20 or 64KiB")
+	cmd.Flags().StringVarP(&flags.timeout, "timeout", "t", "", "give up at once if the wait would be longer than this `TIME`, such as 0 or 30s")
+	suggest(cmd, "permits")
+	suggest(cmd, "timeout", "0", "10s", "1min")
+	return cmd
+}
+
+func (f *waitFlags) wait(cmd *cobra.Command, _ []string) error {
+	permits, err := parseCount("--permits", f.permits)
+	if err != nil {
+		return err
+	}
+	maxWait := forever
+	if f.flags.Changed("timeout") {
+		if maxWait, err = parseTime("--timeout", f.timeout); err != nil {
+			return err
+		}
+	}
+	limiter, release, err := f.open()
+	if err != nil {
+		return err
+	}
+	defer release()
+	if !f.shared() {
+		return errors.New("wait must remember the calls before it: give --state FILE, or --redis URL and --key NAME")
+	}
+
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	grant, err := limiter.AcquireWithin(ctx, permits, maxWait)
+	if cause := context.Cause(ctx); cause != nil {
+		_ = grant.Cancel(ctx) // if it came at the last moment; failing only makes others wait
+		dieOf(cause)
+		return cause
+	}
+	if refusal, ok := errors.AsType[*pace.RefusedError](err); ok {
+		if refusal.Cause == nil {
+			roundedUp := (min(refusal.RetryAfter, forever-time.Millisecond) + time.Millisecond - 1).Truncate(time.Millisecond)
+			err = fmt.Errorf("not within --timeout %s; retry after %v", f.timeout, roundedUp)
+		}
+		return exitError{exitNotYet, err}
+	}
+	return err
+}
