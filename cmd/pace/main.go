@@ -40,6 +40,7 @@ func newRootCommand() *cobra.Command {
 		newRunCommand,
 		newWaitCommand,
 		newPipeCommand,
+		newSimulateCommand,
 	} {
 		root.AddCommand(newCommand())
 	}

@@ -1,0 +1,205 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pace/pace"
+	"github.com/pace/pace/internal/simulate"
+)
+
+// maxCompared bounds the limits in one table or picture.
+const maxCompared = 14
+
+type simulateFlags struct {
+	*limitFlags
+	calls, permits int64
+	keyed          bool
+
+	offered      string
+	load         simulate.Load
+	shed         bool
+	step, period time.Duration
+
+	svg  string
+	json bool
+}
+
+func newSimulateCommand() *cobra.Command {
+	f := &simulateFlags{calls: 10, permits: 1, load: simulate.Load{Duration: time.Minute, MaxWait: forever}}
+	cmd := &cobra.Command{
+		Use:   "simulate --limit LIMIT [flags]",
+		Short: "See what a limit would do, without waiting",
+		Long: `Simulate runs a limit on a virtual clock. Repeat --limit to compare several;
+a --rate applies together with each.
+
+By default one caller asks again as soon as it is granted, and each call is
+listed. With --load, calls arrive whether or not earlier ones have been answered,
+and are counted over time. Times are printed in seconds.`,
+		Example: `  # When would the first calls pass?
+  pace simulate --limit "2/s warmup 4s" --calls 8
+
+  # A window beside a bucket, refusing what is over the limit
+  pace simulate --limit 100/min --limit "100/min burst 20" --load 3/s --duration 5min --shed
+
+  # Random arrivals with a lull, as a picture
+  pace simulate --limit "50/s warmup 10s" --load 45/s --random --idle 15s --svg load.svg`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf(`unexpected %q; give a limit in quotes, as in --limit "2/s warmup 4s"`, args[0])
+			}
+			return nil
+		},
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return f.run(cmd.OutOrStdout()) },
+	}
+	f.limitFlags = addLimitFlags(cmd, evenly)
+	flags := cmd.Flags()
+	flags.Var(callCount{&f.calls}, "calls", "list this many calls, `N`, such as 8 or 10M")
+	flags.Var(callCount{&f.permits}, "permits", "let each call ask for `N` permits")
+	flags.BoolVar(&f.keyed, "keyed", false, "start as a new key does, with its burst stored")
+	flags.StringVar(&f.offered, "load", "", "offer calls at this `RATE`, such as 30/s")
+	flags.Var(timeSpan{&f.load.Duration, 1}, "duration", "offer them for this `TIME`, idle gaps included")
+	flags.BoolVar(&f.load.Random, "random", false, "let them arrive at random rather than evenly")
+	flags.Uint64Var(&f.load.Seed, "seed", 1, "use this `NUMBER` for the random arrivals; implies --random")
+	flags.Var(timeSpan{&f.load.Idle, 0}, "idle", "leave a gap of this `TIME` in the middle, or after each --busy")
+	flags.Var(timeSpan{&f.load.Busy, 1}, "busy", "offer calls for this `TIME` between idle gaps")
+	flags.Var(timeSpan{&f.load.MaxWait, 0}, "max-wait", "refuse calls that would wait longer than this `TIME`")
+	flags.BoolVar(&f.shed, "shed", false, "refuse calls that would wait at all")
+	flags.Var(timeSpan{&f.step, 1}, "step", "count calls in rows of this `TIME`")
+	flags.Var(timeSpan{&f.period, 1}, "period", "find the busiest stretch of this `TIME`")
+	flags.StringVar(&f.svg, "svg", "", "also draw the result in this `FILE`")
+	flags.BoolVar(&f.json, "json", false, "print JSON")
+	for _, flag := range []string{"calls", "permits", "load", "duration", "seed", "idle", "busy", "max-wait", "step", "period"} {
+		suggest(cmd, flag)
+	}
+	return cmd
+}
+
+func (f *simulateFlags) run(stdout io.Writer) error {
+	subjects, err := f.subjects()
+	if err != nil {
+		return err
+	}
+	if f.flags.Changed("svg") && (f.svg == "" || f.svg[0] == '-') {
+		return fmt.Errorf("--svg %q: expected the name of a file, such as limit.svg", f.svg)
+	}
+	out := bufio.NewWriterSize(stdout, 64<<10)
+	if f.flags.Changed("load") {
+		err = f.offerLoad(out, subjects)
+	} else {
+		err = f.listCalls(out, subjects)
+	}
+	return cmp.Or(err, out.Flush())
+}
+
+// subjects returns, for each --limit, what another command would make of it alone.
+func (f *simulateFlags) subjects() ([]simulate.Subject, error) {
+	if len(f.limits) > maxCompared {
+		return nil, fmt.Errorf("at most %d limits can be compared, not %d", maxCompared, len(f.limits))
+	}
+	subjects := make([]simulate.Subject, max(len(f.limits), 1))
+	for i := range subjects {
+		alone := *f.limitFlags
+		alone.limits = f.limits[i:min(i+1, len(f.limits))]
+		limit, err := alone.limit()
+		if err != nil {
+			return nil, err
+		}
+		if subjects[i], err = simulate.NewSubject(limit, f.permits, f.keyed); err != nil {
+			return nil, err
+		}
+	}
+	return subjects, nil
+}
+
+func (f *simulateFlags) listCalls(out *bufio.Writer, subjects []simulate.Subject) error {
+	for _, flag := range []string{"duration", "random", "seed", "idle", "busy", "max-wait", "shed", "step", "period"} {
+		if f.flags.Changed(flag) {
+			return fmt.Errorf("--%s needs a load, as in --load 30/s", flag)
+		}
+	}
+	if f.calls > simulate.MaxCalls {
+		return fmt.Errorf("--calls can be at most %d, not %d", simulate.MaxCalls, f.calls)
+	}
+	if err := f.draw(func(w io.Writer) error { return simulate.DrawCalls(w, subjects, f.calls) }); err != nil {
+		return err
+	}
+	if f.json {
+		return printCallsJSON(out, subjects, f.calls)
+	}
+	return printCalls(out, subjects, f.calls)
+}
+
+func (f *simulateFlags) offerLoad(out *bufio.Writer, subjects []simulate.Subject) error {
+	load, err := f.checkedLoad()
+	if err != nil {
+		return err
+	}
+	step := cmp.Or(f.step, simulate.RoundStep(load.Duration))
+	if (load.Duration-1)/step >= simulate.MaxSteps {
+		return fmt.Errorf("--step %v cuts %v into more than %d rows; make it longer", step, load.Duration, simulate.MaxSteps)
+	}
+	reports := make([]simulate.Report, len(subjects))
+	for i, subject := range subjects {
+		if reports[i], err = subject.Offer(load, step, cmp.Or(f.period, simulate.Period(subjects, load.Duration))); err != nil {
+			return err
+		}
+	}
+	if err := f.draw(func(w io.Writer) error { return simulate.DrawLoad(w, reports, load.Duration) }); err != nil {
+		return err
+	}
+	if f.json {
+		return printReportsJSON(out, reports)
+	}
+	printTimelines(out, reports, load.MaxWait > 0)
+	return printSummary(out, reports)
+}
+
+func (f *simulateFlags) checkedLoad() (load simulate.Load, err error) {
+	load = f.load
+	if load.Rate, err = pace.ParseRate(f.offered); err != nil {
+		return load, err
+	}
+	load.Random = load.Random || f.flags.Changed("seed")
+	if f.shed {
+		load.MaxWait = 0
+	}
+	load.Busy = cmp.Or(load.Busy, (load.Duration-load.Idle-1)/2+1)
+	switch {
+	case f.flags.Changed("calls"):
+		err = errors.New("--calls and --load exclude each other; set a load's length with --duration")
+	case f.shed && f.load.MaxWait != 0 && f.flags.Changed("max-wait"):
+		err = errors.New("--shed lets no call wait; drop it or --max-wait")
+	case f.flags.Changed("busy") && !f.flags.Changed("idle"):
+		err = errors.New("--busy needs the gap that follows it, as in --busy 10s --idle 5s")
+	case load.Idle >= load.Duration:
+		err = fmt.Errorf("--idle %v must be shorter than --duration %v", load.Idle, load.Duration)
+	case math.IsInf(load.Rate.Permits(), 1):
+		err = errors.New("a load needs a finite rate; for a caller that never rests, use --calls")
+	case load.Calls() > simulate.MaxCalls:
+		err = fmt.Errorf("%v for %v is more than %d calls; shorten --duration", load.Rate, load.Duration, simulate.MaxCalls)
+	}
+	return load, err
+}
+
+// draw writes the --svg file, if any. A drawing that fails leaves it alone.
+func (f *simulateFlags) draw(picture func(io.Writer) error) error {
+	if f.svg == "" {
+		return nil
+	}
+	var svg bytes.Buffer
+	if err := picture(&svg); err != nil {
+		return err
+	}
+	return os.WriteFile(f.svg, svg.Bytes(), 0o666)
+}

@@ -1,0 +1,88 @@
+// Package simulate runs limits on a virtual clock. It drives the model and the
+// line of waiters that real limiters use, in memory that does not grow with the
+// number of calls.
+package simulate
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/pace/pace"
+	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/queue"
+	"github.com/pace/pace/internal/spec"
+)
+
+// MaxCalls bounds the calls of one simulation, and so the time that it takes.
+const MaxCalls = 1_000_000_000
+
+// Subject is a limit to simulate, and the size of the calls made to it.
+type Subject struct {
+	name    string
+	rule    *model.Rule
+	start   model.Start
+	permits int64
+}
+
+// NewSubject prepares limit for calls of the given permits. It starts as a new
+// Limiter does, or if keyed as a new key of a Keyed does.
+func NewSubject(limit pace.Limit, permits int64, keyed bool) (Subject, error) {
+	parts, err := spec.Parse(limit.String())
+	if err != nil {
+		return Subject{}, err
+	}
+	s := Subject{limit.String(), model.Compile(parts), model.Start(keyed), permits}
+	if permits > s.rule.Largest {
+		return Subject{}, fmt.Errorf("%q can never grant %d permits to one call; the most is %d", s, permits, s.rule.Largest)
+	}
+	return s, nil
+}
+
+// String returns the limit's text.
+func (s Subject) String() string { return s.name }
+
+// limiter is a line with a virtual clock.
+//
+// Nobody overtakes or gives up, so what happens to a call depends only on those
+// before it. A call can therefore join the line once they have all been served,
+// with the clock ahead of its arrival, and the line never holds more than one.
+type limiter struct {
+	Subject
+	line   queue.Line
+	waiter queue.Waiter
+	now    int64
+	alarm  int64
+}
+
+func (s Subject) newLimiter() *limiter {
+	l := &limiter{Subject: s}
+	l.line.Begin(s.rule, s.start, 0)
+	return l
+}
+
+// acquire is Limiter.AcquireWithin for a call that arrives no earlier than the
+// last one. If it is granted, the clock is then at the time of the grant.
+func (l *limiter) acquire(arrival int64, maxWait time.Duration) (granted bool, err error) {
+	l.now = max(l.now, arrival)
+	if l.line.Try(l.permits, l.now) {
+		return true, nil
+	}
+	deadline := model.After(arrival, int64(maxWait))
+	if deadline != model.Never && l.line.Forecast(l.permits, l.now) > deadline {
+		return false, nil
+	}
+	l.waiter, l.alarm = queue.Waiter{Caller: l, Permits: l.permits, Deadline: model.Never}, model.Never
+	l.line.Join(&l.waiter, l.now)
+	for l.waiter.Outcome == queue.Waiting {
+		if l.alarm == model.Never {
+			return false, fmt.Errorf("under %q the calls would take more than 292 years, where the clock ends; simulate fewer", l.Subject)
+		}
+		l.now, l.alarm = l.alarm, model.Never
+		l.line.Advance(l.now)
+	}
+	return true, nil
+}
+
+func (l *limiter) Alarm(d int64) { l.alarm = model.After(l.now, d) }
+func (l *limiter) Finished()     {}
+func (l *limiter) Gone() bool    { return false }
