@@ -14,6 +14,9 @@ import (
 	"github.com/pace/pace"
 )
 
+// pauseTimeout bounds how long a shared limiter can hold up a server's answer.
+const pauseTimeout = time.Second
+
 // heed pauses limiter if err is a server's request to come back later.
 func (g *gate) heed(ctx context.Context, limiter pace.Pauser, err error, trailer func() metadata.MD) {
 	if _, local := errors.AsType[*denial](err); local {
@@ -24,6 +27,8 @@ func (g *gate) heed(ctx context.Context, limiter pace.Pauser, err error, trailer
 		return
 	}
 	if d := min(max(retryDelay(s), pushback(trailer())), g.maxPause); d > 0 {
+		ctx, cancel := context.WithTimeout(ctx, pauseTimeout)
+		defer cancel()
 		// The caller is owed the server's error, whether or not this works.
 		_ = limiter.Pause(ctx, d)
 	}
