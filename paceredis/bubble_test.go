@@ -103,7 +103,10 @@ func (r *rig) run(t *testing.T, name string, test func(*testing.T)) {
 		must(t, r.server.FlushAll(t.Context()).Err())
 		r.trips.Store(0)
 		r.step.Store(0)
-		synctest.Test(t, test)
+		synctest.Test(t, func(t *testing.T) {
+			defer time.Sleep(time.Second) // a goroutine that outlasts this fails the test
+			test(t)
+		})
 	})
 }
 

@@ -16,6 +16,7 @@ const (
 	usualCarriers = 2
 	maxCarriers   = 8
 	stuckAfter    = 50 * time.Millisecond
+	linger        = 20 * time.Millisecond
 
 	// With a fallback, a lane that has failed is shunned for as long as probes keep failing.
 	probeEvery = 100 * time.Millisecond
@@ -24,19 +25,24 @@ const (
 
 // A lane gathers calls into batches. A call leaves at once if a carrier is free,
 // and otherwise with all the others that arrive meanwhile. Carriers are
-// goroutines that exist only while there are calls.
+// goroutines that end soon after the calls do.
 type lane struct {
 	*link
 	// carry must finish each call or pass it on.
-	carry func(context.Context, []*call) error
+	carry  func(context.Context, []*call) error
+	recall chan struct{} // puts a lingering carrier back to work
 
 	mu       sync.Mutex
 	backlog  []*call
-	carriers int
+	carriers int       // at work
 	started  time.Time // when a carrier last took a batch, or was made to
 	heard    time.Time // when a batch last ended, or the lane ceased to be idle
 	failure  error     // of the last batch
 	tried    time.Time // when that was known, or last probed
+}
+
+func (l *link) newLane(carry func(context.Context, []*call) error) *lane {
+	return &lane{link: l, carry: carry, recall: make(chan struct{})}
 }
 
 func (l *lane) submit(c *call) {
@@ -63,7 +69,11 @@ func (l *lane) submit(c *call) {
 	if l.carriers < usualCarriers || l.carriers < maxCarriers && now.Sub(l.started) > l.patience() {
 		l.carriers++
 		l.started = now
-		go l.work()
+		select {
+		case l.recall <- struct{}{}:
+		default:
+			go l.serve()
+		}
 	}
 }
 
@@ -84,6 +94,22 @@ func (l *lane) dropOverdue(now time.Time) {
 	for len(l.backlog) > 0 && now.Sub(l.backlog[0].posted) > l.timeout {
 		l.backlog[0].finish(l.errTimeout)
 		l.backlog[0], l.backlog = nil, l.backlog[1:]
+	}
+}
+
+// serve is a carrier. Between spells of work it lingers, as a new goroutine would
+// have to grow its stack again, which costs a fifth of a round trip.
+func (l *lane) serve() {
+	idle := time.NewTimer(linger)
+	defer idle.Stop()
+	for {
+		l.work()
+		idle.Reset(linger)
+		select {
+		case <-l.recall:
+		case <-idle.C:
+			return
+		}
 	}
 }
 

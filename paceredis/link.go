@@ -29,7 +29,7 @@ func newLink(client redis.UniversalClient, s settings) *link {
 	l := &link{settings: s, client: client, id: newID(), errTimeout: unavailable(fmt.Errorf("no answer within %v", s.timeout))}
 	_, single := client.(*redis.Client)
 	l.sharded.Store(!single)
-	l.entry = &lane{link: l, carry: l.send}
+	l.entry = l.newLane(l.send)
 	if l.cluster, _ = client.(*redis.ClusterClient); l.cluster != nil {
 		l.entry.carry = l.route
 	}
@@ -46,7 +46,7 @@ func (l *link) route(ctx context.Context, batch []*call) error {
 		}
 		node, known := l.nodes.Load(master.Options().Addr)
 		if !known {
-			node, _ = l.nodes.LoadOrStore(master.Options().Addr, &lane{link: l, carry: l.send})
+			node, _ = l.nodes.LoadOrStore(master.Options().Addr, l.newLane(l.send))
 		}
 		node.(*lane).submit(c)
 	}

@@ -2,31 +2,31 @@ package paceredis
 
 import (
 	"context"
-	_ "embed"
+	"embed"
 	"fmt"
 
 	"github.com/redis/go-redis/v9"
 )
 
-var (
-	//go:embed script/rule.lua
-	ruleSource string
-	//go:embed script/meter.lua
-	meterSource string
-	//go:embed script/window.lua
-	windowSource string
-	//go:embed script/edition.lua
-	editionSource string
-	//go:embed script/line.lua
-	lineSource string
-	//go:embed script/store.lua
-	storeSource string
-	//go:embed script/verbs.lua
-	verbsSource string
+//go:embed script/*.lua
+var chapters embed.FS
 
-	source = ruleSource + meterSource + windowSource + editionSource + lineSource + storeSource + verbsSource
+var (
+	source = join("wire", "quick", "rule", "meter", "window", "edition", "line", "store", "verbs")
 	digest = redis.NewScript(source).Hash()
 )
+
+func join(names ...string) string {
+	var script []byte
+	for _, name := range names {
+		chapter, err := chapters.ReadFile("script/" + name + ".lua")
+		if err != nil {
+			panic(err)
+		}
+		script = append(script, chapter...)
+	}
+	return string(script)
+}
 
 // once is a command that go-redis must not send again after a lost reply, as
 // the first may have been charged. It still follows a Cluster's redirections.

@@ -17,10 +17,10 @@ const (
 	acquire verb = iota + 1
 	status
 	overrun
+	refund
 	cancel
 	pause
 	reset
-	refund
 )
 
 // request is one verb on one key.

@@ -7,7 +7,7 @@
 --   era    names the charges that it holds, so that no other's are refunded to it
 --   owner  is the one Keyed that has used it, or SHARED
 --   keep   is when it will have forgotten its own callers, and can be dropped
-local SHARED, MAX_EDITIONS = 0, 8
+local MAX_EDITIONS = 8
 
 local function dueOf(parts, n, from)
   for i = 1, #parts do
@@ -40,9 +40,13 @@ local function readParts(parts, limit, text, at)
   return at
 end
 
-local function writeParts(parts)
-  local text = ''
-  for i = 1, #parts do text = text .. parts[i].rule.kind.write(parts[i]) end
+-- writeParts appends to text. The server hashes every string that Lua makes, so
+-- a long log is copied only once.
+local function writeParts(parts, text)
+  for i = 1, #parts do
+    local fields, log = parts[i].rule.kind.write(parts[i])
+    text = text .. fields .. log
+  end
   return text
 end
 
@@ -53,7 +57,7 @@ local function inherit(edition, old, changed)
     local rule, was = part.rule, from.rule
     if rule.code == WINDOW then
       Window.room(from, changed) -- what has expired stays expired under a longer period
-      return (Window.read(rule, Window.write(from), 1))
+      return (Window.read(rule, writeParts({from}, ''), 1))
     end
     catchUp(from, changed)
     local balance = was.capacity - from.used
@@ -89,28 +93,26 @@ local function inherit(edition, old, changed)
 end
 
 -- choose puts the caller's edition first among the key's, making it if need be.
-local function choose(key, caller)
+local function choose(key)
   local editions, mine, left = key.editions, nil, nil
   local latest = editions[1]
-  if latest and latest.limit == caller.limit and #editions == 1 and (latest.owner == SHARED or latest.owner == caller.id) then
-    return
-  end
+  if #editions == 1 and latest.limit == callerLimit and (latest.owner == SHARED or latest.owner == callerId) then return end
   for i = #editions, 1, -1 do
-    if editions[i].limit == caller.limit then
+    if editions[i].limit == callerLimit then
       mine = table.remove(editions, i)
-    elseif editions[i].owner == caller.id then
+    elseif editions[i].owner == callerId then
       left = table.remove(editions, i) -- its only user has called SetLimit
     end
   end
   if not mine then
-    caller.era = caller.era + 1
-    mine = {limit = caller.limit, era = caller.era, owner = caller.id, keep = 0}
-    local rules = rulesOf(caller.limit)
+    lastEra = lastEra + 1
+    mine = {limit = callerLimit, era = lastEra, owner = callerId, keep = 0}
+    local rules = rulesOf(callerLimit)
     for i = 1, #rules do mine[i] = rules[i].kind.new(rules[i], key.now) end
-    if latest and inherit(mine, left or latest, max(key.seen, key.now - caller.age)) and left then
+    if latest and inherit(mine, left or latest, max(key.seen, key.now - limitAge)) and left then
       mine.era = left.era
     end
-  elseif mine.owner ~= caller.id then
+  elseif mine.owner ~= callerId then
     mine.owner = SHARED
   end
   if mine ~= latest then key.plan = false end

@@ -30,7 +30,7 @@ local function loadLine()
     if key.plan then return key.plan end
     tidy(key)
     local mine, made = key.editions[1], {tail = key.now, stale = NEVER}
-    readParts(made, mine.limit, writeParts(mine), 1)
+    readParts(made, mine.limit, writeParts(mine, ''), 1)
     for at = 1, #key.line, SIZE do
       local time, n, era = decode(SLOT, key.line, at)
       charge(made, n, time, era ~= mine.era)

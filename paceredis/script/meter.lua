@@ -25,7 +25,7 @@ Meter = {
     return {rule = rule, at = at, used = used, warmth = warmth}, after
   end,
 
-  write = function(m) return encode('<ddd', m.at, m.used, m.warmth) end,
+  write = function(m) return encode('<ddd', m.at, m.used, m.warmth), '' end,
 
   due = function(m, n, from)
     local rule = m.rule

@@ -1,20 +1,8 @@
--- The files of this directory, as script.go joins them, are one script: the twin
--- of internal/model; wire.go describes its arguments and its reply.
---
--- Times are nanoseconds on a key's own clock, which starts at zero so that a
--- double holds them exactly. Lua builds every function anew on each run, so what
--- a plain Bucket does not need is wrapped in a loader, and built on demand.
-
-local floor, ceil, min, max, NEVER = math.floor, math.ceil, math.min, math.max, math.huge
-local encode, decode = struct.pack, struct.unpack
-
-local WARM_UP, BUCKET, WINDOW = 2, 3, 4 -- and 1 is Smooth
-
 -- A kind is a table of functions on a part: a rule and what it remembers.
 --
 --   new(rule, now)               a part that has long been idle
 --   read(rule, text, at)         a stored part, and where it ends
---   write(part)                  the text that stores it
+--   write(part)                  the text that stores it, in two pieces
 --   due(part, n, from)           the first time at which n permits pass
 --   charge(part, n, now, guest)  guest: another limit granted them
 --   refund(part, n, now, granted)
@@ -29,7 +17,7 @@ local function rulesOf(limit)
   if rules then return rules end
   rules = {}
   while at <= #limit do
-    local code, perCall, period, permit, nano, capacity, after = decode('<BBdddd', limit, at)
+    local code, perCall, period, permit, nano, capacity, after = decode(RULE, limit, at)
     local rule = {
       kind = Meter, code = code, perCall = perCall == 1, period = period,
       permit = permit, nano = nano, capacity = capacity, ramp = false,

@@ -6,12 +6,11 @@
 --   EDITION  era, owner, keep and limit, then its parts; for each
 --   PLAN     tail and stale, then its parts; only if there are waiters
 --   slots    to the end
-local FORMAT, HEAD, EDITION, PLAN = 'pace\1', '<c5dddB', '<dddHc0', '<dd'
-local LONGEST_TTL = 1e13 -- ms; more than a time.Duration holds
+local HEAD, EDITION, PLAN = '<c5dddB', '<dddHc0', '<dd'
 
 -- open returns a key brought up to the server's time, or nil if something else
 -- is stored under its name.
-local function open(name, clock)
+local function open(name)
   local text = redis.pcall('GET', name)
   local editions = {}
   local key = {
@@ -47,12 +46,11 @@ end
 -- save stores a key until it equals a new one.
 local function save(name, key)
   local editions = key.editions
-  local last, waiting = editions[1], ''
-  local keep = 0
+  local last, keep, plan = editions[1], 0, nil
   if key.waiters > 0 then
     last = Line.plan(key)
     Line.tidy(key)
-    keep, waiting = last.tail, encode(PLAN, last.tail, last.stale) .. writeParts(last) .. key.line
+    keep, plan = last.tail, writeParts(last, encode(PLAN, last.tail, last.stale))
   end
   for i = 1, #last do keep = max(keep, last[i].rule.kind.rested(last[i])) end
   editions[1].keep = keep
@@ -60,13 +58,12 @@ local function save(name, key)
   local text = encode(HEAD, FORMAT, key.origin, key.now, key.paused, #editions)
   for i = 1, #editions do
     local edition = editions[i]
-    text = text .. encode(EDITION, edition.era, edition.owner, edition.keep, #edition.limit, edition.limit) .. writeParts(edition)
+    text = writeParts(edition, text .. encode(EDITION, edition.era, edition.owner, edition.keep, #edition.limit, edition.limit))
     keep = max(keep, edition.keep)
   end
   local life = max(keep, key.paused) - key.now
   if life > 0 then
-    -- As a number, a long expiry would be passed with an exponent and rejected.
-    redis.call('SET', name, text .. waiting, 'PX', string.format('%d', min(ceil(life / 1e6), LONGEST_TTL)))
+    put(name, key.waiters > 0 and text .. plan .. key.line or text, life)
   elseif key.stored then
     redis.call('DEL', name)
   end

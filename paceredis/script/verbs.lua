@@ -1,7 +1,4 @@
--- The verbs, and the loop that applies a batch of calls to each of KEYS.
-local ACQUIRE, STATUS, OVERRUN, CANCEL, PAUSE, RESET = 1, 2, 3, 4, 5, 6 -- and 7 is a partial refund
-local PASSED, LATE, CROWDED, PAUSED, FOREIGN = 1, 2, 3, 4, 5
-local CALLER, CALL, ANSWER = '<ddddHc0', '<Bdddd', '<BBdddddd'
+-- The verbs, and the loop that applies each key's calls in order.
 
 -- forecast returns when a new call for n permits would be served.
 local function forecast(key, n)
@@ -17,7 +14,7 @@ local function report(key, verdict, due)
   return encode(ANSWER, verdict, tightest, due - key.now, calls, refill, key.waiters, 0, 0)
 end
 
-local function acquire(key, n, patience, maxWaiters)
+local function acquire(key, n, patience)
   local editions, now, due = key.editions, key.now, forecast(key, n)
   local after = editions[1]
   if due == now then
@@ -36,7 +33,7 @@ local function acquire(key, n, patience, maxWaiters)
 end
 
 -- amend applies the verbs that have no answer but that they are done.
-local function amend(key, caller, verb, n, span, granted, era)
+local function amend(key, verb, n, span, granted, era)
   local function overrun(parts, time, guest)
     for _, part in ipairs(parts) do
       if not part.rule.perCall then part.rule.kind.charge(part, n, time, guest) end
@@ -54,13 +51,13 @@ local function amend(key, caller, verb, n, span, granted, era)
     key.paused = max(key.paused, key.now + span)
   elseif verb == RESET then
     key.editions, key.paused = {}, 0
-    choose(key, caller)
+    choose(key)
   elseif verb == OVERRUN then
     for i, edition in ipairs(key.editions) do overrun(edition, key.now, i > 1) end
     if key.plan then overrun(key.plan, key.plan.tail) end
   elseif verb == CANCEL and granted > key.now then
     if key.waiters > 0 then Line.leave(key, granted, n, era) end
-  else
+  elseif verb == CANCEL or verb == REFUND then
     for _, edition in ipairs(key.editions) do
       if edition.era == era then refund(edition) end
     end
@@ -69,31 +66,25 @@ local function amend(key, caller, verb, n, span, granted, era)
   key.changed = true
 end
 
-local time = redis.call('TIME')
-local clock = time[1] * 1e9 + time[2] * 1e3
-local id, firstEra, age, maxWaiters, limit = decode(CALLER, ARGV[1])
-local caller = {id = id, era = firstEra, age = age, limit = limit}
-
-local answers, count = {}, 0
-for i, name in ipairs(KEYS) do
-  local key, calls, at = open(name, clock), ARGV[i + 1], 1
-  if key then choose(key, caller) end
-  while at <= #calls do
-    local verb, n, span, granted, era, answer
-    verb, n, span, granted, era, at = decode(CALL, calls, at)
-    if not key then
-      answer = encode(ANSWER, FOREIGN, 0, 0, 0, 0, 0, 0, 0)
-    elseif verb == ACQUIRE then
-      answer = acquire(key, n, span, maxWaiters)
-    elseif verb == STATUS then
-      answer = report(key, key.paused > key.now and PAUSED or PASSED, forecast(key, 1))
-    else
-      amend(key, caller, verb, n, span, granted, era)
-      answer = encode(ANSWER, PASSED, 0, 0, 0, 0, 0, 0, 0)
-    end
-    count = count + 1
-    answers[count] = answer
-  end
-  if key and key.changed then save(name, key) end
+local function answer(key, verb, n, span, granted, era)
+  if not key then return encode(ANSWER, FOREIGN, 0, 0, 0, 0, 0, 0, 0) end
+  if verb == ACQUIRE then return acquire(key, n, span) end
+  if verb == STATUS then return report(key, key.paused > key.now and PAUSED or PASSED, forecast(key, 1)) end
+  amend(key, verb, n, span, granted, era)
+  return encode(ANSWER, PASSED, 0, 0, 0, 0, 0, 0, 0)
 end
-return table.concat(answers)
+
+for i, name in ipairs(KEYS) do
+  if not replies[i] then
+    local key, calls, count, at = open(name), ARGV[i + 1], 0, 1
+    if key then choose(key) end
+    while at <= #calls do
+      local verb, n, span, granted, era, after = decode(CALL, calls, at)
+      count, at = count + 1, after
+      answers[count] = answer(key, verb, n, span, granted, era)
+    end
+    if key and key.changed then save(name, key) end
+    replies[i] = count == 1 and answers[1] or table.concat(answers, '', 1, count)
+  end
+end
+return table.concat(replies)

@@ -49,7 +49,7 @@ function loadWindow()
 
     write = function(w)
       local log = olderEntries(w)
-      return encode('<ddddI4', w.used, w.since, w.time, w.permits, #log) .. log
+      return encode('<ddddI4', w.used, w.since, w.time, w.permits, #log), log
     end,
 
     due = due,
