@@ -14,6 +14,9 @@ import (
 // forever is the maxWait that sets no bound.
 const forever = time.Duration(math.MaxInt64)
 
+// lastLook is how long a waiter whose time has come waits to hear of a pause.
+const lastLook = 100 * time.Millisecond
+
 // errPaused says that a waiter's time came during a pause.
 var errPaused = errors.New("paceredis: paused")
 
@@ -96,7 +99,7 @@ func (k Key) reserve(ctx context.Context, t *terms, n int, patience time.Duratio
 		return a, nil
 	}
 	asked := time.Now()
-	a, err := k.ask(ctx, t, request{verb: acquire, permits: n, span: patience}, k.keyed.timeout)
+	a, err := k.ask(ctx, t, request{verb: acquire, permits: n, span: patience})
 	if a.verdict == late {
 		place.CompareAndSwap(last, &memo{hash, t, n, asked, time.Now(), a})
 	} else if last != nil && last.hash == hash {
@@ -124,7 +127,9 @@ func (k Key) sleep(ctx context.Context, t *terms, slot answer) (answer, error) {
 	}
 	// Any process may have paused the key meanwhile. The slot is paid for, so if
 	// Redis does not say so soon, the waiter goes.
-	switch latest, err := k.ask(ctx, t, request{verb: status}, min(k.keyed.timeout, 2*brief)); {
+	ctx, stop := context.WithTimeout(ctx, lastLook)
+	defer stop()
+	switch latest, err := k.ask(ctx, t, request{verb: status}); {
 	case errors.Is(err, context.Canceled):
 		return slot, err
 	case latest.verdict == paused:

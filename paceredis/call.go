@@ -13,6 +13,7 @@ type call struct {
 	key    string
 	terms  *terms
 	posted time.Time
+	lease  *lease
 
 	// over is set by whichever comes first, the outcome or the caller's leaving,
 	// so a grant is either used or given back.
@@ -22,23 +23,23 @@ type call struct {
 	err    error
 }
 
-// post sends a request off. It does not block.
-func (l *link) post(key string, t *terms, r request) *call {
-	c := &call{request: r, key: key, terms: t, posted: time.Now(), done: make(chan struct{})}
-	l.entry.submit(c)
-	return c
+func (l *link) newCall(key string, t *terms, r request) *call {
+	now := time.Now()
+	return &call{request: r, key: key, terms: t, posted: now, lease: l.leaseAt(now), done: make(chan struct{})}
 }
 
-// await returns a call's answer, unless ctx ends or patience runs out first.
-// The client's socket heeds neither, so it is on another goroutine.
-func (l *link) await(ctx context.Context, c *call, patience time.Duration) (answer, error) {
-	timer := time.NewTimer(patience)
-	defer timer.Stop()
+// do returns a call's answer, unless ctx or the timeout ends first. A socket does
+// not heed a cancellation, so it is left to another goroutine if one can come.
+func (l *link) do(ctx context.Context, c *call) (answer, error) {
+	if ctx.Done() == nil && c.lease.punctual != nil && l.entry.carryAlone(c) {
+		return c.outcome()
+	}
+	l.entry.submit(c)
 	err := l.errTimeout
 	select {
 	case <-c.done:
 		return c.outcome()
-	case <-timer.C:
+	case <-c.lease.Done():
 	case <-ctx.Done():
 		if err = ctx.Err(); errors.Is(err, context.DeadlineExceeded) {
 			err = unavailable(err)

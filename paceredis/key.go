@@ -47,23 +47,24 @@ func (k Key) Status(ctx context.Context) (pace.Status, error) {
 	if err := ctx.Err(); err != nil {
 		return pace.Status{}, err
 	}
-	a, err := k.ask(ctx, k.keyed.terms.Load(), request{verb: status}, k.keyed.timeout)
+	a, err := k.ask(ctx, k.keyed.terms.Load(), request{verb: status})
 	return pace.Status{Remaining: a.remaining, NextPermit: a.wait, Waiters: a.waiters}, err
 }
 
 func (k Key) hash() uint64 { return maphash.String(k.keyed.seed, k.text) }
 
-func (k Key) ask(ctx context.Context, t *terms, r request, patience time.Duration) (answer, error) {
-	return k.keyed.await(ctx, k.keyed.post(k.keyed.prefix+escape(k.text), t, r), patience)
+func (k Key) ask(ctx context.Context, t *terms, r request) (answer, error) {
+	return k.keyed.do(ctx, k.keyed.newCall(k.keyed.prefix+escape(k.text), t, r))
 }
 
 // amend sends a change that is owed even if ctx is done.
 func (k Key) amend(ctx context.Context, r request) error {
 	defer k.keyed.memos.forget(k.hash())
-	patience := k.keyed.timeout
 	if ctx.Err() != nil {
-		ctx, patience = context.WithoutCancel(ctx), min(patience, brief)
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeout(context.WithoutCancel(ctx), brief)
+		defer stop()
 	}
-	_, err := k.ask(ctx, k.keyed.terms.Load(), r, patience)
+	_, err := k.ask(ctx, k.keyed.terms.Load(), r)
 	return err
 }

@@ -16,7 +16,7 @@ const (
 	usualCarriers = 2
 	maxCarriers   = 8
 	stuckAfter    = 50 * time.Millisecond
-	linger        = 20 * time.Millisecond
+	linger        = 10 * time.Millisecond
 
 	// With a fallback, a lane that has failed is shunned for as long as probes keep failing.
 	probeEvery = 100 * time.Millisecond
@@ -55,9 +55,9 @@ func (l *lane) submit(c *call) {
 			return
 		}
 		l.tried = now
-		c = &call{request: request{verb: status}, key: c.key, terms: c.terms, posted: now, done: make(chan struct{})}
+		c = l.newCall(c.key, c.terms, request{verb: status})
 	}
-	l.dropOverdue(now)
+	l.dropOverdue()
 	if len(l.backlog) >= maxBacklog {
 		c.finish(errBacklog)
 		return
@@ -90,8 +90,8 @@ func (l *lane) shunned(now time.Time) bool {
 }
 
 // dropOverdue keeps an outage from piling up calls that nobody waits for.
-func (l *lane) dropOverdue(now time.Time) {
-	for len(l.backlog) > 0 && now.Sub(l.backlog[0].posted) > l.timeout {
+func (l *lane) dropOverdue() {
+	for len(l.backlog) > 0 && l.backlog[0].lease.Err() != nil {
 		l.backlog[0].finish(l.errTimeout)
 		l.backlog[0], l.backlog = nil, l.backlog[1:]
 	}
@@ -100,15 +100,19 @@ func (l *lane) dropOverdue(now time.Time) {
 // serve is a carrier. Between spells of work it lingers, as a new goroutine would
 // have to grow its stack again, which costs a fifth of a round trip.
 func (l *lane) serve() {
-	idle := time.NewTimer(linger)
+	l.work()
+	idle := time.NewTicker(linger)
 	defer idle.Stop()
-	for {
-		l.work()
-		idle.Reset(linger)
+	for recalled := false; ; {
 		select {
 		case <-l.recall:
+			l.work()
+			recalled = true
 		case <-idle.C:
-			return
+			if !recalled {
+				return
+			}
+			recalled = false
 		}
 	}
 }
@@ -119,14 +123,33 @@ func (l *lane) work() {
 	for batch := l.take(); len(batch) > 0; batch = l.take() {
 		l.mu.Unlock()
 		// The batch is not any one caller's, so no caller's context can end it.
-		ctx, stop := context.WithTimeout(context.Background(), l.timeout)
-		failure := l.carry(ctx, batch)
-		stop()
+		failure := l.carry(batch[len(batch)-1].lease, batch)
 		l.mu.Lock()
-		l.heard = time.Now()
-		l.failure, l.tried = failure, l.heard
+		l.record(failure)
 	}
 	l.carriers--
+}
+
+// carryAlone makes the caller its own carrier, if the lane is idle and well.
+// Calls that arrive meanwhile get the other of the usual two.
+func (l *lane) carryAlone(c *call) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.carriers > 0 || l.failure != nil {
+		return false
+	}
+	l.carriers, l.started, l.heard = 1, c.posted, c.posted
+	l.mu.Unlock()
+	failure := l.sendThrough(c.lease, c.lease.punctual, []*call{c})
+	l.mu.Lock()
+	l.record(failure)
+	l.carriers--
+	return true
+}
+
+func (l *lane) record(failure error) {
+	l.heard = time.Now()
+	l.failure, l.tried = failure, l.heard
 }
 
 // take removes the next batch from the backlog.
@@ -135,7 +158,7 @@ func (l *lane) take() []*call {
 		return nil
 	}
 	l.started = time.Now()
-	l.dropOverdue(l.started)
+	l.dropOverdue()
 	batch := make([]*call, 0, min(len(l.backlog), maxBatch))
 	for len(l.backlog) > 0 && len(batch) < maxBatch {
 		if c := l.backlog[0]; !c.needless() {

@@ -13,9 +13,11 @@ import (
 type link struct {
 	settings
 	client     redis.UniversalClient
-	cluster    *redis.ClusterClient // the same client, if it is one
+	single     *redis.Client        // the same client, if it is one
+	cluster    *redis.ClusterClient // likewise
 	id         float64
 	errTimeout error
+	lease      atomic.Pointer[lease]
 
 	// entry takes every call. For a Cluster it only sorts them into nodes, a lane
 	// for each, so that one that hangs holds up no other.
@@ -27,8 +29,8 @@ type link struct {
 
 func newLink(client redis.UniversalClient, s settings) *link {
 	l := &link{settings: s, client: client, id: newID(), errTimeout: unavailable(fmt.Errorf("no answer within %v", s.timeout))}
-	_, single := client.(*redis.Client)
-	l.sharded.Store(!single)
+	l.single, _ = client.(*redis.Client)
+	l.sharded.Store(l.single == nil)
 	l.entry = l.newLane(l.send)
 	if l.cluster, _ = client.(*redis.ClusterClient); l.cluster != nil {
 		l.entry.carry = l.route
@@ -54,10 +56,14 @@ func (l *link) route(ctx context.Context, batch []*call) error {
 }
 
 // send finishes a batch of calls that have the same terms, in one round trip.
-func (l *link) send(ctx context.Context, batch []*call) (failure error) {
+func (l *link) send(ctx context.Context, batch []*call) error {
+	return l.sendThrough(ctx, l.client, batch)
+}
+
+func (l *link) sendThrough(ctx context.Context, client redis.UniversalClient, batch []*call) (failure error) {
 	caller := encodeCaller(l.id, batch[0].terms, l.maxWaiters)
 	runs := l.divide(batch)
-	l.execute(ctx, runs, caller, false)
+	execute(ctx, client, runs, caller, false)
 
 	// After these two errors nothing has run, so another try cannot charge twice.
 	var unknown []*run
@@ -72,7 +78,7 @@ func (l *link) send(ctx context.Context, batch []*call) (failure error) {
 		}
 	}
 	if len(unknown) > 0 {
-		l.execute(ctx, unknown, caller, true)
+		execute(ctx, client, unknown, caller, true)
 	}
 
 	for _, r := range runs {
@@ -117,13 +123,13 @@ func (l *link) divide(batch []*call) []*run {
 }
 
 // execute leaves each run's reply or error in its command.
-func (l *link) execute(ctx context.Context, runs []*run, caller []byte, withSource bool) {
+func execute(ctx context.Context, client redis.UniversalClient, runs []*run, caller []byte, withSource bool) {
 	if r := runs[0]; len(runs) == 1 {
 		r.prepare(ctx, caller, withSource)
-		r.cmd.SetErr(l.client.Process(ctx, r.cmd))
+		r.cmd.SetErr(client.Process(ctx, r.cmd))
 		return
 	}
-	pipe := l.client.Pipeline()
+	pipe := client.Pipeline()
 	for _, r := range runs {
 		r.prepare(ctx, caller, withSource)
 		_ = pipe.Process(ctx, r.cmd) // only queues it
@@ -136,7 +142,7 @@ func (l *link) deliver(c *call) {
 		c.finish(errForeign(c.key))
 	} else if !c.finish(nil) && c.verb == acquire && c.answer.verdict == passed {
 		// Its caller has left, and will not use what it was granted.
-		l.post(c.key, c.terms, request{verb: cancel, permits: c.permits, receipt: c.answer.receipt})
+		l.entry.submit(l.newCall(c.key, c.terms, request{verb: cancel, permits: c.permits, receipt: c.answer.receipt}))
 	}
 }
 
