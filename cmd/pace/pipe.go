@@ -18,7 +18,7 @@ import (
 
 const (
 	pipeStores = 100 * time.Millisecond
-	pipeBuffer = 256 << 10
+	pipeBuffer = 1 << 20
 	// pipeGrace is how long an interrupted copy has to give its permits back.
 	// One that is blocked on its input or output is left behind.
 	pipeGrace = 100 * time.Millisecond
@@ -81,6 +81,7 @@ func (f *pipeFlags) run(cmd *cobra.Command, names []string) error {
 		if f.lines {
 			return copyLines(ctx, out, in, limiter, countsCalls(limit))
 		}
+		defer spliceBetween(in, out)()
 		return copyBytes(ctx, out, in, limiter)
 	})
 	if readerHasGone(err) {

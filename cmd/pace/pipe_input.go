@@ -15,7 +15,9 @@ type pipeInput struct {
 	size    int64 // of them all, or unknownSize
 	stdin   io.Reader
 	names   []string // of those not yet opened
-	current io.ReadCloser
+	current io.Reader
+	file    *os.File // current, unless that is stdin
+	read    func(io.Reader, []byte) (int, error)
 }
 
 // newPipeInput checks the files first, so that a mistyped name does not end a
@@ -25,7 +27,7 @@ func newPipeInput(names []string, stdin io.Reader, stdout io.Writer) (*pipeInput
 		names = []string{"-"}
 	}
 	outputFile, _ := stdout.(*os.File)
-	in, output := &pipeInput{stdin: stdin, names: names}, regularFile(outputFile)
+	in, output := &pipeInput{stdin: stdin, names: names, read: io.Reader.Read}, regularFile(outputFile)
 	for _, name := range names {
 		info, size, err := in.inspect(name)
 		switch {
@@ -87,7 +89,7 @@ func (in *pipeInput) Read(p []byte) (int, error) {
 				return 0, err
 			}
 		}
-		n, err := in.current.Read(p)
+		n, err := in.read(in.current, p)
 		if !errors.Is(err, io.EOF) {
 			return n, err
 		}
@@ -103,19 +105,19 @@ func (in *pipeInput) openNext() error {
 	}
 	name := in.names[0]
 	if in.names = in.names[1:]; name == "-" {
-		in.current = io.NopCloser(in.stdin)
+		in.current = in.stdin
 		return nil
 	}
 	file, err := os.Open(name)
 	if err == nil {
-		in.current = file
+		in.current, in.file = file, file
 	}
 	return err
 }
 
 func (in *pipeInput) close() {
-	if in.current != nil {
-		_ = in.current.Close() // it was only read
-		in.current = nil
+	if in.file != nil {
+		in.file.Close()
 	}
+	in.current, in.file = nil, nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/pace/pace"
 	"github.com/pace/pace/internal/spec"
@@ -52,18 +53,19 @@ type linePacer struct {
 	limiter pace.Acquirer
 	singly  bool
 	due     int // lines that the last grant would have let pass as well
+	clump   int // lines that are too close together to wait for apart
 }
 
 func (p *linePacer) write(ctx context.Context, dst io.Writer, block []byte) error {
 	for len(block) > 0 {
-		size, count := firstLines(block, max(p.due, 1))
+		size, count := firstLines(block, max(p.due, p.clump, 1))
 		maxWait := forever
-		if count > 1 {
+		if count > max(p.clump, 1) {
 			maxWait = 0 // the first of them may be due before the last
 		}
 		grant, err := p.limiter.AcquireWithin(ctx, count, maxWait)
-		if count > 1 && (errors.Is(err, pace.ErrRefused) || errors.Is(err, pace.ErrTooLarge)) {
-			p.due = 0
+		if maxWait == 0 && errors.Is(err, pace.ErrRefused) || count > 1 && errors.Is(err, pace.ErrTooLarge) {
+			p.due, p.clump = 0, 0
 			continue
 		}
 		if err != nil {
@@ -75,10 +77,21 @@ func (p *linePacer) write(ctx context.Context, dst io.Writer, block []byte) erro
 			return err
 		}
 		if block = block[size:]; !p.singly {
-			p.due = grant.Remaining
+			p.due, p.clump = grant.Remaining, clumpOf(&grant)
 		}
 	}
 	return nil
+}
+
+// clumpOf returns a millisecond's worth of lines, if they are due about as fast
+// as they can be written. Taken singly, those would keep a core busy.
+func clumpOf(grant *pace.Grant) int {
+	const least = 50
+	lines := grant.Rate.Permits() * float64(time.Millisecond) / float64(max(grant.Rate.Period(), 1))
+	if lines < least {
+		return 0
+	}
+	return int(min(lines, float64(min(grant.Piece, pipeBuffer))))
 }
 
 // firstLines measures up to most lines at the start of block.
