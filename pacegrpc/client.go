@@ -19,9 +19,9 @@ import (
 // If a server answers RESOURCE_EXHAUSTED or UNAVAILABLE and says when to come
 // back, the limiter is paused until then, up to [MaxPause], and the error is
 // returned. The interceptor does not retry; gRPC's own retries happen beneath it
-// and take no further permits.
+// and take no further permits. It panics if choose is nil.
 func UnaryClientInterceptor(choose func(ctx context.Context, method string) pace.Pauser, opts ...Option) grpc.UnaryClientInterceptor {
-	g := clientGate(opts)
+	g := clientGate(choose, opts)
 	return func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, callOpts ...grpc.CallOption) error {
 		limiter := choose(ctx, method)
 		if limiter == nil {
@@ -47,7 +47,7 @@ func UnaryClientInterceptor(choose func(ctx context.Context, method string) pace
 // or, with [PerMessage], for their messages. It calls choose once for a stream.
 // A message that is refused cancels its stream.
 func StreamClientInterceptor(choose func(ctx context.Context, method string) pace.Pauser, opts ...Option) grpc.StreamClientInterceptor {
-	g := clientGate(opts)
+	g := clientGate(choose, opts)
 	return func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, callOpts ...grpc.CallOption) (grpc.ClientStream, error) {
 		limiter := choose(ctx, method)
 		if limiter == nil {

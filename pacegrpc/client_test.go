@@ -77,6 +77,19 @@ func FuzzPushbackPausesWithinTheCap(f *testing.F) {
 	})
 }
 
+func TestThePauseOutlivesItsCaller(t *testing.T) {
+	ctx, leave := context.WithCancel(t.Context())
+	leaves := grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		defer leave()
+		return invoke(ctx, method, request, reply, conn, opts...)
+	})
+	limiter := &scripted{}
+	_, err := callUnary(ctx, start(t, &service{}, guarded(refusesAfter(0, time.Second)), append(paced(limiter), leaves)...))
+	if status.Code(err) != codes.ResourceExhausted || !slices.Equal(limiter.pauses, []time.Duration{time.Second}) {
+		t.Errorf("%v; paused for %v", err, limiter.pauses)
+	}
+}
+
 func TestClientFasterThanItsServerIsNeverRefusedTwiceRunning(t *testing.T) {
 	s := &service{}
 	client := start(t, s, guarded(pace.New(pace.Bucket(pace.PerSecond(50), 1))), paced(pace.New(pace.Unlimited()))...)

@@ -21,6 +21,9 @@ import (
 // to wait; a negative number, or more than one, means "do not retry".
 const pushbackKey = "grpc-retry-pushback-ms"
 
+// unknownWait stands in when a limiter refuses without saying for how long.
+const unknownWait = time.Second
+
 var doNotRetry = metadata.Pairs(pushbackKey, "-1")
 
 // denial is a limiter's error as a status error.
@@ -43,24 +46,26 @@ type verdict struct {
 
 var (
 	tooLarge = &verdict{
-		status:  status.New(codes.ResourceExhausted, "pacegrpc: the request costs more than the rate limit can ever allow"),
+		status:  status.New(codes.ResourceExhausted, "pacegrpc: the request costs more than the rate limit can ever grant"),
 		trailer: doNotRetry,
 	}
 	// The cause may name hosts that are no business of a server's callers.
 	limiterFailed = &verdict{status: status.New(codes.Unavailable, "pacegrpc: the rate limiter is unavailable")}
 )
 
-func (g *gate) judge(ctx context.Context, err error, permits int) *verdict {
+func (g *gate) judge(ctx context.Context, err error) *verdict {
 	if refused, ok := errors.AsType[*pace.RefusedError](err); ok {
 		return comeBackAfter(refused.RetryAfter)
 	}
 	switch {
+	case errors.Is(err, pace.ErrRefused):
+		return comeBackAfter(unknownWait)
 	case errors.Is(err, pace.ErrTooLarge):
 		return tooLarge
+	case errors.Is(err, errNegativeCost):
+		return &verdict{status: status.New(codes.Internal, err.Error())}
 	case ctx.Err() != nil:
 		return &verdict{status: status.FromContextError(ctx.Err()), abandoned: true}
-	case permits < 0:
-		return &verdict{status: status.Newf(codes.Internal, "pacegrpc: Cost must be 0 or more, not %d", permits)}
 	case g.client:
 		return &verdict{status: status.Newf(codes.Unavailable, "%s: %v", limiterFailed.status.Message(), err)}
 	}

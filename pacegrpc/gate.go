@@ -3,6 +3,8 @@ package pacegrpc
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"math"
 	"time"
 
@@ -25,9 +27,22 @@ type gate struct {
 	client                  bool
 }
 
-func serverGate(opts []Option) *gate { return new(gate{maxMessageWait: forever}).with(opts) }
+var (
+	errNoChoose     = errors.New("pacegrpc: an interceptor needs a function that chooses the limiter")
+	errNegativeCost = errors.New("pacegrpc: Cost must be 0 or more")
+)
 
-func clientGate(opts []Option) *gate {
+func serverGate(choose func(context.Context, string) pace.Acquirer, opts []Option) *gate {
+	if choose == nil {
+		panic(errNoChoose)
+	}
+	return new(gate{maxMessageWait: forever}).with(opts)
+}
+
+func clientGate(choose func(context.Context, string) pace.Pauser, opts []Option) *gate {
+	if choose == nil {
+		panic(errNoChoose)
+	}
 	return new(gate{maxWait: forever, maxMessageWait: forever, maxPause: defaultMaxPause, client: true}).with(opts)
 }
 
@@ -59,11 +74,13 @@ func (g *gate) admit(ctx context.Context, limiter pace.Acquirer, method string, 
 	if g.cost != nil {
 		permits = g.cost(ctx, method, message)
 	}
-	_, err := limiter.AcquireWithin(ctx, permits, maxWait)
-	if err == nil {
+	var err error
+	if permits < 0 {
+		err = fmt.Errorf("%w, not %d", errNegativeCost, permits)
+	} else if _, err = limiter.AcquireWithin(ctx, permits, maxWait); err == nil {
 		return nil
 	}
-	d := &denial{cause: err, verdict: g.judge(ctx, err, permits)}
+	d := &denial{cause: err, verdict: g.judge(ctx, err)}
 	if g.dryRun == nil {
 		return d
 	}

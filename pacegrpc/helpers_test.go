@@ -197,7 +197,10 @@ func (s *scripted) AcquireWithin(_ context.Context, n int, maxWait time.Duration
 	return pace.Grant{}, s.err
 }
 
-func (s *scripted) Pause(_ context.Context, d time.Duration) error {
+func (s *scripted) Pause(ctx context.Context, d time.Duration) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.pauses = append(s.pauses, d)

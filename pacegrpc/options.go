@@ -2,6 +2,7 @@ package pacegrpc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -12,7 +13,7 @@ type Option func(*gate)
 
 // Cost sets how many permits a call takes; the default is 1. message is the
 // request of a unary call, nil for the opening of a stream, and under
-// [PerMessage] each message in turn.
+// [PerMessage] each message in turn. A negative cost ends the call with INTERNAL.
 func Cost(permits func(ctx context.Context, method string, message any) int) Option {
 	return func(g *gate) { g.cost = permits }
 }
@@ -37,7 +38,7 @@ func OnRefused(answer func(ctx context.Context, method string, err error) error)
 // report is nil.
 func DryRun(report func(ctx context.Context, method string, err error)) Option {
 	if report == nil {
-		panic("pacegrpc: DryRun needs a function to report to")
+		panic(errors.New("pacegrpc: DryRun needs a function to report to"))
 	}
 	return func(g *gate) { g.dryRun = report }
 }

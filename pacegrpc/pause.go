@@ -27,7 +27,8 @@ func (g *gate) heed(ctx context.Context, limiter pace.Pauser, err error, trailer
 		return
 	}
 	if d := min(max(retryDelay(s), pushback(trailer())), g.maxPause); d > 0 {
-		ctx, cancel := context.WithTimeout(ctx, pauseTimeout)
+		// The others are owed the pause even if this caller has gone.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pauseTimeout)
 		defer cancel()
 		// The caller is owed the server's error, whether or not this works.
 		_ = limiter.Pause(ctx, d)

@@ -14,9 +14,9 @@ import (
 // to exempt it.
 //
 // A call over the limit ends with RESOURCE_EXHAUSTED. If the limiter fails, the
-// call ends with UNAVAILABLE; it is never let through.
+// call ends with UNAVAILABLE; it is never let through. It panics if choose is nil.
 func UnaryServerInterceptor(choose func(ctx context.Context, method string) pace.Acquirer, opts ...Option) grpc.UnaryServerInterceptor {
-	g := serverGate(opts)
+	g := serverGate(choose, opts)
 	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 		if limiter := choose(ctx, info.FullMethod); limiter != nil {
 			if d := g.admitCall(ctx, limiter, info.FullMethod, request); d != nil {
@@ -35,7 +35,7 @@ func UnaryServerInterceptor(choose func(ctx context.Context, method string) pace
 // After a message is refused, the handler's sends and receives fail, and the
 // stream ends with the refusal whatever the handler returns.
 func StreamServerInterceptor(choose func(ctx context.Context, method string) pace.Acquirer, opts ...Option) grpc.StreamServerInterceptor {
-	g := serverGate(opts)
+	g := serverGate(choose, opts)
 	return func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 		ctx := stream.Context()
 		limiter := choose(ctx, info.FullMethod)

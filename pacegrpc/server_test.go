@@ -100,10 +100,14 @@ func TestBrokenLimiterLetsNothingThroughAndTellsNoSecrets(t *testing.T) {
 
 func TestNegativeCostIsNamed(t *testing.T) {
 	cost := pacegrpc.Cost(func(context.Context, string, any) int { return -1 })
-	err := ends(t, callUnary, start(t, &service{}, guarded(pace.New(pace.Unlimited()), cost)), codes.Internal)
+	err := ends(t, callUnary, start(t, &service{}, guarded(&scripted{}, cost)), codes.Internal)
 	if !strings.Contains(err.Error(), "Cost") {
 		t.Error(err)
 	}
+}
+
+func TestARefusalThatGivesNoWaitIsStillARefusal(t *testing.T) {
+	ends(t, callUnary, start(t, &service{}, guarded(&scripted{err: pace.ErrRefused})), codes.ResourceExhausted, "1000")
 }
 
 func TestNilIsExempt(t *testing.T) {
@@ -254,16 +258,20 @@ func TestStackedRefusalsSendOnePushback(t *testing.T) {
 	})
 }
 
-func TestSenselessOptionsPanic(t *testing.T) {
+func TestMisusePanicsAtSetUp(t *testing.T) {
 	for name, option := range map[string]func(){
-		"DryRun":     func() { pacegrpc.DryRun(nil) },
-		"MaxPause":   func() { pacegrpc.MaxPause(-1) },
-		"PerMessage": func() { pacegrpc.PerMessage(pacegrpc.Requests & pacegrpc.Responses) },
+		"unary server":  func() { pacegrpc.UnaryServerInterceptor(nil) },
+		"stream server": func() { pacegrpc.StreamServerInterceptor(nil) },
+		"unary client":  func() { pacegrpc.UnaryClientInterceptor(nil) },
+		"stream client": func() { pacegrpc.StreamClientInterceptor(nil) },
+		"DryRun":        func() { pacegrpc.DryRun(nil) },
+		"MaxPause":      func() { pacegrpc.MaxPause(-1) },
+		"PerMessage":    func() { pacegrpc.PerMessage(pacegrpc.Requests & pacegrpc.Responses) },
 	} {
 		func() {
 			defer func() {
-				if recover() == nil {
-					t.Errorf("%s did not panic", name)
+				if err, _ := recover().(error); err == nil || !strings.HasPrefix(err.Error(), "pacegrpc: ") {
+					t.Errorf("%s panicked with %v", name, err)
 				}
 			}()
 			option()

@@ -2,6 +2,7 @@ package pacehttp
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"net/http"
 	"time"
@@ -11,7 +12,7 @@ import (
 
 const forever = time.Duration(math.MaxInt64)
 
-var errNegativeCost = errors.New("pacehttp: the request's Cost is negative")
+var errNegativeCost = errors.New("pacehttp: Cost must be 0 or more")
 
 // demand is what a request asks of its limiter.
 type demand struct {
@@ -23,7 +24,7 @@ func (d *demand) acquire(r *http.Request, limiter pace.Acquirer) (pace.Grant, er
 	permits := 1
 	if d.cost != nil {
 		if permits = d.cost(r); permits < 0 {
-			return pace.Grant{}, errNegativeCost
+			return pace.Grant{}, fmt.Errorf("%w, not %d", errNegativeCost, permits)
 		}
 	}
 	return limiter.AcquireWithin(r.Context(), permits, d.maxWait)

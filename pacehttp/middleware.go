@@ -23,7 +23,7 @@ import (
 // refunded, choose a [pace.Chain] in one middleware. It panics if choose is nil.
 func Middleware(choose func(*http.Request) pace.Acquirer, opts ...Option) func(http.Handler) http.Handler {
 	if choose == nil {
-		panic("pacehttp: Middleware needs a function that chooses the limiter")
+		panic(errors.New("pacehttp: Middleware needs a function that chooses the limiter"))
 	}
 	g := &guard{announcer: announcer{forms: drafts, quotedName: `"default"`}}
 	for _, opt := range opts {

@@ -1,6 +1,7 @@
 package pacehttp
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -56,7 +57,7 @@ func OnRefused(answer func(w http.ResponseWriter, r *http.Request, status int, e
 // waiting. It panics if report is nil.
 func DryRun(report func(r *http.Request, err error)) Option {
 	if report == nil {
-		panic("pacehttp: DryRun needs a function to report to")
+		panic(errors.New("pacehttp: DryRun needs a function to report to"))
 	}
 	return guardOption(func(g *guard) { g.dryRun = report })
 }

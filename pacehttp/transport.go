@@ -39,7 +39,7 @@ type Transport struct {
 // http.DefaultTransport. It panics if choose is nil.
 func NewTransport(base http.RoundTripper, choose func(*http.Request) pace.Pauser, opts ...TransportOption) *Transport {
 	if choose == nil {
-		panic("pacehttp: NewTransport needs a function that chooses the limiter")
+		panic(errors.New("pacehttp: NewTransport needs a function that chooses the limiter"))
 	}
 	if base == nil {
 		base = http.DefaultTransport

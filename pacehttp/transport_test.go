@@ -91,7 +91,7 @@ func TestAnUnsentRequestHasItsBodyClosed(t *testing.T) {
 	}{
 		{t.Context(), drained, pacehttp.MaxWait(time.Second), pace.ErrRefused.Error()},
 		{t.Context(), drained, costing(2), pace.ErrTooLarge.Error()},
-		{t.Context(), drained, costing(-1), "negative"},
+		{t.Context(), drained, costing(-1), "Cost must be 0 or more, not -1"},
 		{t.Context(), &foreign{err: broken}, costing(1), broken.Error()},
 		{gone, drained, costing(1), context.Canceled.Error()},
 	} {

@@ -6,6 +6,8 @@
 package paceprom
 
 import (
+	"errors"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/pace/pace"
@@ -24,14 +26,21 @@ type Metrics struct {
 // An Option adds to what a [Metrics] reports.
 type Option func(*Metrics)
 
-// WatchLimiter reports l's waiters at each scrape. Several watches add up.
+// WatchLimiter reports l's waiters at each scrape. Several watches add up. It
+// panics if l is nil.
 func WatchLimiter(l *pace.Limiter) Option {
+	if l == nil {
+		panic(errors.New("paceprom: WatchLimiter needs a limiter, not nil"))
+	}
 	return func(m *Metrics) { m.limiters = append(m.limiters, l) }
 }
 
 // WatchKeyed reports k's waiters, keys and forced evictions at each scrape.
-// Several watches add up.
+// Several watches add up. It panics if k is nil.
 func WatchKeyed(k *pace.Keyed) Option {
+	if k == nil {
+		panic(errors.New("paceprom: WatchKeyed needs a limiter, not nil"))
+	}
 	return func(m *Metrics) { m.keyeds = append(m.keyeds, k) }
 }
 

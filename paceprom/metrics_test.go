@@ -126,6 +126,28 @@ func TestWrappedPauserStillPauses(t *testing.T) {
 	})
 }
 
+// pacehttp.Transport goes by equality to tell which requests share a quota.
+func TestWrappingsOfOneKeyAreEqual(t *testing.T) {
+	m, keys := paceprom.New("api"), pace.NewKeyed(pace.Unlimited())
+	first, again, other := paceprom.WrapPauser(m, keys.For("a")), paceprom.WrapPauser(m, keys.For("a")), paceprom.WrapPauser(m, keys.For("b"))
+	if first != again || first == other {
+		t.Errorf("one key equal: %v; two keys equal: %v", first == again, first == other)
+	}
+}
+
+func TestWatchingNilPanicsAtSetUpRatherThanInAScrape(t *testing.T) {
+	for _, misuse := range []func(){func() { paceprom.WatchLimiter(nil) }, func() { paceprom.WatchKeyed(nil) }} {
+		func() {
+			defer func() {
+				if err, _ := recover().(error); err == nil || !strings.HasPrefix(err.Error(), "paceprom: ") {
+					t.Errorf("panicked with %v", err)
+				}
+			}()
+			misuse()
+		}()
+	}
+}
+
 func TestExemptStaysExempt(t *testing.T) {
 	m := paceprom.New("api")
 	if paceprom.Wrap(m, pace.Acquirer(nil)) != nil || paceprom.WrapPauser(m, pace.Pauser(nil)) != nil {

@@ -12,15 +12,16 @@ import (
 // request stays exempt.
 //
 // Wrap a [pace.Key] afresh for each request: the type parameter lets it share the
-// one allocation that making it an Acquirer would take anyway.
+// one allocation that making it an Acquirer would take anyway. Two wrappings of
+// equal limiters in one Metrics are equal.
 func Wrap[L pace.Acquirer](m *Metrics, limiter L) pace.Acquirer {
 	switch any(limiter).(type) {
 	case nil:
 		return nil
 	case pace.Pauser:
-		return &countedPauser[L]{counted[L]{&m.tally, limiter}}
+		return countedPauser[L]{counted[L]{&m.tally, limiter}}
 	}
-	return &counted[L]{&m.tally, limiter}
+	return counted[L]{&m.tally, limiter}
 }
 
 // WrapPauser is [Wrap] for where a [pace.Pauser] is needed.
@@ -28,7 +29,7 @@ func WrapPauser[L pace.Pauser](m *Metrics, limiter L) pace.Pauser {
 	if any(limiter) == nil {
 		return nil
 	}
-	return &countedPauser[L]{counted[L]{&m.tally, limiter}}
+	return countedPauser[L]{counted[L]{&m.tally, limiter}}
 }
 
 type counted[L pace.Acquirer] struct {
@@ -36,7 +37,7 @@ type counted[L pace.Acquirer] struct {
 	limiter L
 }
 
-func (c *counted[L]) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (grant pace.Grant, err error) {
+func (c counted[L]) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (grant pace.Grant, err error) {
 	if grant, err = c.limiter.AcquireWithin(ctx, n, maxWait); err == nil {
 		c.tally.countGrant(n, &grant)
 	} else {
@@ -48,7 +49,7 @@ func (c *counted[L]) AcquireWithin(ctx context.Context, n int, maxWait time.Dura
 // countedPauser holds a limiter that is known to be a Pauser.
 type countedPauser[L pace.Acquirer] struct{ counted[L] }
 
-func (c *countedPauser[L]) Pause(ctx context.Context, d time.Duration) error {
+func (c countedPauser[L]) Pause(ctx context.Context, d time.Duration) error {
 	err := any(c.limiter).(pace.Pauser).Pause(ctx, d)
 	if err == nil {
 		c.tally.pauses.Add(1)
