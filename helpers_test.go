@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -93,13 +94,53 @@ func is(t *testing.T, err, target error) {
 	}
 }
 
-func retryAfter(t *testing.T, err error) time.Duration {
+func isNot(t *testing.T, err, target error) {
 	t.Helper()
-	refused, ok := errors.AsType[*pace.RefusedError](err)
+	if errors.Is(err, target) {
+		t.Fatalf("error %v must not match %v", err, target)
+	}
+}
+
+func says(t *testing.T, err error, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if err == nil || !strings.Contains(err.Error(), phrase) {
+			t.Fatalf("got error %v, want one that says %q", err, phrase)
+		}
+	}
+}
+
+func near(t *testing.T, what string, got, want, tolerance time.Duration) {
+	t.Helper()
+	if (got - want).Abs() > tolerance {
+		t.Fatalf("%s: got %v, want %v within %v", what, got, want, tolerance)
+	}
+}
+
+func refused(t *testing.T, err error) *pace.RefusedError {
+	t.Helper()
+	refusal, ok := errors.AsType[*pace.RefusedError](err)
 	if !ok || !errors.Is(err, pace.ErrRefused) {
 		t.Fatalf("got error %v, want a refusal", err)
 	}
-	return refused.RetryAfter
+	return refusal
+}
+
+func retryAfter(t *testing.T, err error) time.Duration {
+	t.Helper()
+	return refused(t, err).RetryAfter
+}
+
+func within(t *testing.T, timeout time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func cancelled() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
 }
 
 func (s *subject) elapsed() time.Duration { return time.Since(s.start) }
@@ -116,6 +157,26 @@ func (s *subject) take(n int) *pace.Grant {
 	grant, err := s.Acquire(s.t.Context(), n)
 	must(s.t, err)
 	return &grant
+}
+
+// drain takes single permits until one is refused, and returns how many it took.
+func (s *subject) drain() (taken int) {
+	for s.TryAcquire(1) {
+		taken++
+	}
+	return taken
+}
+
+// refusal returns the RetryAfter of a call that will not wait and must not pass.
+func (s *subject) refusal(n int) time.Duration {
+	s.t.Helper()
+	_, err := s.AcquireWithin(s.t.Context(), n, 0)
+	return retryAfter(s.t, err)
+}
+
+func (s *subject) pause(d time.Duration) {
+	s.t.Helper()
+	must(s.t, s.Pause(s.t.Context(), d))
 }
 
 func (s *subject) wantRemaining(want int) {
@@ -156,6 +217,15 @@ func (s *subject) join(n int, maxWait time.Duration) *call {
 	}()
 	synctest.Wait()
 	return c
+}
+
+// joinMany starts patient calls for one permit, in order.
+func (s *subject) joinMany(count int) []*call {
+	calls := make([]*call, count)
+	for i := range calls {
+		calls[i] = s.join(1, forever)
+	}
+	return calls
 }
 
 func (c *call) leave() {
