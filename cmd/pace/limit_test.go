@@ -13,7 +13,7 @@ func limitFrom(t *testing.T, args ...string) (string, error) {
 	cmd := &cobra.Command{}
 	flags := addLimitFlags(cmd, 10*time.Millisecond)
 	if err := cmd.ParseFlags(args); err != nil {
-		t.Fatal(err)
+		return "", explainFlag(cmd, err)
 	}
 	limit, err := flags.limit()
 	return limit.String(), err
@@ -31,6 +31,7 @@ func TestFlagsDescribeOneLimit(t *testing.T) {
 		"--rate 500/s --warmup 1min":         "500/s warmup 1min burst 5",
 		"--rate 5/s --warmup 0s --burst 2":   "5/s warmup 0s burst 2",
 		"--rate unlimited":                   "unlimited",
+		"--rate unlimited --warmup 1s":       "unlimited",
 		"--limit 100/min":                    "100/min",
 		"--limit 9/h --limit 99/day -r 1/ms": "1/ms smooth burst 10, 9/h, 99/day",
 	} {
@@ -42,17 +43,20 @@ func TestFlagsDescribeOneLimit(t *testing.T) {
 
 func TestBadFlagsGiveASpellingThatWorks(t *testing.T) {
 	for args, want := range map[string]string{
-		"":                           "--rate 2/s",
-		"--rate=":                    "2/s",
-		"--rate fast":                "2/s",
-		"--rate 5":                   "2/s",
-		"--rate 0/s":                 "2/s",
-		"--limit 0.5/s":              "0.5/s smooth",
-		"--limit 5/s --burst 2":      "need --rate",
-		"--rate 5/s --burst -1":      "such as 20",
-		"--rate 5/s --burst 1.5":     "such as 20",
-		"--rate 5/s --burst 1;2/min": "such as 20",
-		"--rate 5/s --warmup 10":     "such as 10s",
+		"":                               "--rate 2/s",
+		"--rate=":                        "2/s",
+		"--rate fast":                    "2/s",
+		"--rate 5":                       "2/s",
+		"--rate 0/s":                     "2/s",
+		"--limit 0.5/s":                  "0.5/s smooth",
+		"--limit 5/s --burst 2":          "need --rate",
+		"--rate 5/s --burst -1":          "such as 20",
+		"--rate 5/s --burst 1.5":         "such as 20",
+		"--rate 5/s --burst 1;2/min":     "such as 20",
+		"--rate 5/s --burst 1;unlimited": "such as 20",
+		"--rate 5/s --rate 900/min":      "with --limit",
+		"--rate 5/x":                     `--rate "5/x": found "x"`,
+		"--rate 5/s --warmup 10":         "such as 10s",
 	} {
 		if _, err := limitFrom(t, strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v; want a mention of %q", args, err, want)

@@ -22,19 +22,17 @@ type limiterFlags struct {
 // addLimiterFlags is addLimitFlags for a command that takes real permits.
 func addLimiterFlags(cmd *cobra.Command, stores time.Duration) *limiterFlags {
 	f := &limiterFlags{limitFlags: addLimitFlags(cmd, stores)}
-	f.flags.StringVar(&f.stateFile, "state", "", "share the limit with all who name this `FILE`")
-	f.flags.StringVar(&f.redisURL, "redis", "", "share the limit through the Redis at this `URL` (or $"+redisURLVariable+"; a password can be in $"+redisPasswordVariable+")")
-	f.flags.StringVar(&f.redisKey, "key", "", "the limit's `NAME` in Redis")
-	suggest(cmd, "redis")
-	suggest(cmd, "key")
+	cmd.Flags().StringVar(&f.stateFile, "state", "", "share the limit with all who name this `FILE`")
+	flag{"redis", "", "share the limit through the Redis at this `URL` (or $" + redisURLVariable + ")", nil}.addTo(cmd, into(&f.redisURL, asText))
+	flag{"key", "", "the limit's `NAME` in Redis; a password can be in $" + redisPasswordVariable, nil}.addTo(cmd, into(&f.redisKey, asText))
 	return f
 }
 
 // shared reports whether the flags ask for a limit that outlives this process.
 // An empty value counts: an unset shell variable must not lift a shared limit.
-func (f *limiterFlags) shared() bool { return f.flags.Changed("state") || f.inRedis() }
+func (f *limiterFlags) shared() bool { return f.given("state") || f.inRedis() }
 
-func (f *limiterFlags) inRedis() bool { return f.flags.Changed("redis") || f.flags.Changed("key") }
+func (f *limiterFlags) inRedis() bool { return f.given("redis") || f.given("key") }
 
 // open returns the limiter that the flags describe. Call release when done.
 func (f *limiterFlags) open() (_ pace.Acquirer, release func(), _ error) {
@@ -55,11 +53,11 @@ func (f *limiterFlags) open() (_ pace.Acquirer, release func(), _ error) {
 
 func (f *limiterFlags) openRedis(limit pace.Limit) (_ pace.Acquirer, release func(), _ error) {
 	source, address := "--redis", f.redisURL
-	if !f.flags.Changed("redis") {
+	if !f.given("redis") {
 		source, address = "$"+redisURLVariable, os.Getenv(redisURLVariable)
 	}
 	switch {
-	case f.flags.Changed("state"):
+	case f.given("state"):
 		return nil, nil, errors.New("a limit is kept in one place: give --state, or --redis and --key, not both")
 	case f.redisKey == "":
 		return nil, nil, errors.New("give the limit a name in Redis, as in --key api")

@@ -19,7 +19,11 @@ import (
 )
 
 func main() {
-	os.Exit(execute(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	err := execute(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	if stopped, ok := errors.AsType[interruption](err); ok {
+		stopped.raise()
+	}
+	os.Exit(exitCode(err))
 }
 
 func newRootCommand() *cobra.Command {
@@ -27,48 +31,55 @@ func newRootCommand() *cobra.Command {
 		Use:   "pace",
 		Short: "Do things at a steady rate",
 		Example: `  # Two tasks a second
-  seq 5 | pace run --rate 2/s -- echo task {}`,
+  seq 5 | pace run --rate 2/s -- echo task {}
+
+  # A stream at 5 MB a second
+  tar -c photos | pace pipe --rate 5MB/s > photos.tar
+
+  # One rate for several scripts
+  pace wait --rate 5/s --state api.pace && ./call-api
+
+  # What a limit would do
+  pace simulate --limit "2/s warmup 4s" --calls 8`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())
-	})
-	for _, newCommand := range []func() *cobra.Command{
-		// One line for each command.
-		newRunCommand,
-		newWaitCommand,
-		newPipeCommand,
-		newSimulateCommand,
-	} {
-		root.AddCommand(newCommand())
+	root.SetFlagErrorFunc(explainFlag)
+	root.AddCommand(newRunCommand(), newPipeCommand(), newWaitCommand(), newSimulateCommand())
+	// Left alone, help would print an unknown topic as it is, and succeed.
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, topic []string) error {
+		_, _, err := root.Find(topic)
+		return err
 	}
 	return root
 }
 
-// execute runs one command line, reports its error and returns the exit code.
-func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+// execute runs one command line, and both prints and returns its error.
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) error {
 	root := newRootCommand()
 	root.SetArgs(append([]string{}, args...)) // cobra reads nil as os.Args
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	err := root.ExecuteContext(ctx)
-	if err == nil {
-		return 0
+	if _, bare := err.(interruption); err != nil && !bare { //nolint:errorlint // a wrapped one has more to tell
+		// The library's errors begin with the program's name already.
+		fmt.Fprintln(stderr, "pace:", hidePasswords(strings.TrimPrefix(strings.TrimSpace(err.Error()), "pace: ")))
 	}
-	report(stderr, err)
+	return err
+}
+
+func exitCode(err error) int {
 	if coded, ok := errors.AsType[exitCoder](err); ok {
 		return coded.exitCode()
 	}
-	return 1
-}
-
-// report prints an error under the program's name, which the library's errors
-// already begin with.
-func report(stderr io.Writer, err error) {
-	fmt.Fprintln(stderr, "pace:", hidePasswords(strings.TrimPrefix(err.Error(), "pace: ")))
+	if err != nil {
+		return 1
+	}
+	return 0
 }
 
 // An exitCoder is an error that ends the program with another code than 1.

@@ -27,7 +27,7 @@ type outcome struct {
 func runPace(t *testing.T, stdin string, args ...string) outcome {
 	t.Helper()
 	var stdout, stderr strings.Builder
-	code := execute(t.Context(), args, strings.NewReader(stdin), &stdout, &stderr)
+	code := exitCode(execute(t.Context(), args, strings.NewReader(stdin), &stdout, &stderr))
 	return outcome{stdout.String(), stderr.String(), code}
 }
 

@@ -7,7 +7,6 @@ import "regexp"
 func hidePasswords(message string) string {
 	for _, pattern := range []string{
 		`(?s)(://).*(@)`,
-		`(://)[^\s"/]*:[^\s"]{64,}()`, // a quotation that was cut short before its @
 		`(?i)(password=)[^"]*()`,
 		`(?s)(with args beginning with).*()`, // Redis repeats a command that it does not know, AUTH too
 	} {

@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"regexp"
 	"runtime"
 	"syscall"
 	"time"
@@ -25,7 +27,7 @@ const (
 )
 
 type pipeFlags struct {
-	limiter      *limiterFlags
+	*limiterFlags
 	lines, quiet bool
 }
 
@@ -44,22 +46,25 @@ standard input. kB, MB and GB are powers of 1000; KiB, MiB and GiB of 1024.`,
   pace pipe --lines --rate 100/s access.log`,
 		RunE: flags.run,
 	}
-	flags.limiter = addLimiterFlags(cmd, pipeStores)
+	flags.limiterFlags = addLimiterFlags(cmd, pipeStores)
 	cmd.Flags().BoolVarP(&flags.lines, "lines", "l", false, "count lines instead of bytes")
 	cmd.Flags().BoolVarP(&flags.quiet, "quiet", "q", false, "show no progress")
 	return cmd
 }
 
 func (f *pipeFlags) run(cmd *cobra.Command, names []string) error {
-	limit, err := f.limiter.limit()
+	limit, err := f.limit()
 	if err != nil {
+		return err
+	}
+	if err := f.checkUnit(); err != nil {
 		return err
 	}
 	in, err := newPipeInput(names, cmd.InOrStdin(), cmd.OutOrStdout())
 	if err != nil {
 		return err
 	}
-	limiter, release, err := f.limiter.open()
+	limiter, release, err := f.open()
 	if err != nil {
 		return err
 	}
@@ -73,7 +78,8 @@ func (f *pipeFlags) run(cmd *cobra.Command, names []string) error {
 	defer signal.Stop(closedPipe)
 
 	out := &pipeOutput{dst: cmd.OutOrStdout(), size: in.size, countsLines: f.lines}
-	if !f.quiet && !out.isTerminal() {
+	// A piece may end inside a character, which the codes for progress would tear.
+	if !f.quiet && (f.lines || !isTerminal(out.dst)) {
 		defer showProgress(cmd.ErrOrStderr(), out.describe)()
 	}
 	err = awaitCopy(ctx, func() error {
@@ -88,6 +94,21 @@ func (f *pipeFlags) run(cmd *cobra.Command, names []string) error {
 		return nil
 	}
 	return err
+}
+
+// checkUnit rejects a limit that is worded in lines but would count bytes, or
+// the other way round.
+func (f *pipeFlags) checkUnit() error {
+	otherUnit, problem := `(?i)line`, "counts lines; add --lines"
+	if f.lines {
+		otherUnit, problem = `B\b|(?i)byte`, "counts bytes; drop --lines"
+	}
+	for _, text := range f.written {
+		if regexp.MustCompile(otherUnit).MatchString(text) {
+			return fmt.Errorf("%q %s", text, problem)
+		}
+	}
+	return nil
 }
 
 // awaitCopy returns the result of move, or the cause of ctx once that ends.

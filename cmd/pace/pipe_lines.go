@@ -87,7 +87,7 @@ func (p *linePacer) write(ctx context.Context, dst io.Writer, block []byte) erro
 // as they can be written. Taken singly, those would keep a core busy.
 func clumpOf(grant *pace.Grant) int {
 	const least = 50
-	lines := grant.Rate.Permits() * float64(time.Millisecond) / float64(max(grant.Rate.Period(), 1))
+	lines := permitsIn(time.Millisecond, grant.Rate)
 	if lines < least {
 		return 0
 	}

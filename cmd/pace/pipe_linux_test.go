@@ -16,7 +16,7 @@ func TestPipeReportsAFullDisk(t *testing.T) {
 	defer full.Close()
 	for _, lines := range []string{"--lines=false", "--lines"} {
 		var stderr strings.Builder
-		code := execute(t.Context(), []string{"pipe", "-r", "1k/s", lines, pipeFile(t, "data")}, nil, full, &stderr)
+		code := exitCode(execute(t.Context(), []string{"pipe", "-r", "1k/s", lines, pipeFile(t, "data")}, nil, full, &stderr))
 		if code != 1 || !strings.Contains(stderr.String(), "no space left") {
 			t.Errorf("%s: code %d, %q", lines, code, &stderr)
 		}
@@ -44,7 +44,7 @@ func TestPipeStopsOnASignalWhileWaitingOrBlocked(t *testing.T) {
 		_, _ = stdin.Write([]byte(input))
 		_, _ = stdout.Read(make([]byte, 1))
 		_ = process.Process.Signal(syscall.SIGTERM)
-		if _ = process.Wait(); process.ProcessState.ExitCode() != 143 {
+		if _ = process.Wait(); process.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGTERM {
 			t.Errorf("%q: %v", input, process.ProcessState)
 		}
 	}

@@ -3,11 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/term"
 )
 
 // pipeRateSpan is how far back the rate on show looks.
@@ -35,12 +32,6 @@ func (o *pipeOutput) Write(p []byte) (int, error) {
 		o.lines.Add(int64(countLines(p[:n])))
 	}
 	return n, err
-}
-
-// isTerminal reports whether progress would be drawn over the data.
-func (o *pipeOutput) isTerminal() bool {
-	file, ok := o.dst.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // describe returns the amount, the recent rate and, if known, the time left.

@@ -5,7 +5,6 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
-	"golang.org/x/term"
 )
 
 // A splicer moves bytes without copying them. Its read leaves them in a pipe of
@@ -39,7 +38,7 @@ func spliceBetween(in *pipeInput, out *pipeOutput) (done func()) {
 
 func (s *splicer) read(src io.Reader, p []byte) (int, error) {
 	// A terminal tells of its end only once, and a splice would swallow that.
-	if s.src, _ = src.(*os.File); s.src != nil && !term.IsTerminal(int(s.src.Fd())) {
+	if s.src, _ = src.(*os.File); s.src != nil && !isTerminal(s.src) {
 		if s.held = splice(s.src, s.put, len(p)); s.held > 0 {
 			return s.held, nil
 		}

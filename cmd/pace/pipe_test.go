@@ -64,6 +64,20 @@ func TestPipeChecksItsFilesBeforeItWrites(t *testing.T) {
 	}
 }
 
+func TestPipeRejectsALimitWordedInTheOtherUnit(t *testing.T) {
+	for flags, want := range map[string]string{
+		"--rate=100lines/s":            "add --lines",
+		"-l --rate=5kB/s":              "drop --lines",
+		"-l --limit=9bytes/s,smooth":   "drop --lines",
+		"-l --limit=9lines/s,BURST=20": "",
+		"--rate=5kB/s":                 "",
+	} {
+		if got := runPace(t, "", strings.Fields("pipe "+flags)...); (got.code == 0) != (want == "") || !strings.Contains(got.stderr, want) {
+			t.Errorf("%s: got %+v; want a mention of %q", flags, got, want)
+		}
+	}
+}
+
 func TestPipeDoesNotFeedAFileToItself(t *testing.T) {
 	name := pipeFile(t, "data")
 	file, err := os.OpenFile(name, os.O_RDWR|os.O_APPEND, 0)
@@ -73,7 +87,7 @@ func TestPipeDoesNotFeedAFileToItself(t *testing.T) {
 	defer file.Close()
 	for _, input := range []string{name, "-"} {
 		var stderr strings.Builder
-		if code := execute(t.Context(), []string{"pipe", "-r", "1MB/s", input}, file, file, &stderr); code != 1 || !strings.Contains(stderr.String(), "also the output") {
+		if code := exitCode(execute(t.Context(), []string{"pipe", "-r", "1MB/s", input}, file, file, &stderr)); code != 1 || !strings.Contains(stderr.String(), "also the output") {
 			t.Errorf("%s: code %d, %q", input, code, &stderr)
 		}
 	}
@@ -83,7 +97,7 @@ func TestPipeWritesWhatItReadBeforeAFailure(t *testing.T) {
 	for _, lines := range []string{"--lines=false", "--lines"} {
 		var stdout, stderr bytes.Buffer
 		stdin := io.MultiReader(strings.NewReader("a\nb"), iotest.ErrReader(errors.New("bad sector")))
-		code := execute(t.Context(), []string{"pipe", "-r", "1k/s", lines}, stdin, &stdout, &stderr)
+		code := exitCode(execute(t.Context(), []string{"pipe", "-r", "1k/s", lines}, stdin, &stdout, &stderr))
 		if code != 1 || stdout.String() != "a\nb" || stderr.String() != "pace: bad sector\n" {
 			t.Errorf("%s: code %d, %q, %q", lines, code, &stdout, &stderr)
 		}

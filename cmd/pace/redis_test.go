@@ -64,7 +64,7 @@ func TestNoErrorShowsAPassword(t *testing.T) {
 			for _, line := range []string{
 				"wait -r1/s --key k --redis URL", "run -r1/s --key k --redis URL go",
 				"wait -r1/s --key k -redis=URL", "wait -r1/s --key k URL", "wait -r1/s --state URL",
-				"wait --limit URL", "wait -t URL", "run -j URL go", "run -r1/s URL", "URL",
+				"wait --limit URL", "wait -t URL", "run -j URL go", "run -r1/s URL", "URL", "help URL", "pipe -r1/s URL",
 			} {
 				words := strings.Fields(line)
 				for i := range words {

@@ -9,20 +9,14 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
-
-	"github.com/pace/pace/internal/model"
 )
 
 const (
 	defaultJobs = 4096
 	// maxJobs leaves room below Go's 10,000 threads: one waits for each task.
 	maxJobs = 8192
-	// evenly is the idle time that --rate stores where starts are to be evenly
-	// spaced: only enough to make up for late timers.
-	evenly = time.Duration(model.Lateness)
 )
 
 type runFlags struct {
@@ -32,7 +26,7 @@ type runFlags struct {
 }
 
 func newRunCommand() *cobra.Command {
-	var flags runFlags
+	flags := runFlags{jobs: defaultJobs}
 	cmd := &cobra.Command{
 		Use:   "run [flags] [--] COMMAND [ARGUMENT...]",
 		Short: "Start a command for each line of input, at a rate",
@@ -62,17 +56,22 @@ and 1 for other errors. Only 123 lets the remaining tasks start.`,
 	}
 	flags.limiterFlags = addLimiterFlags(cmd, evenly)
 	cmd.Flags().SetInterspersed(false)
-	cmd.Flags().IntVarP(&flags.jobs, "jobs", "j", defaultJobs, fmt.Sprintf("run at most `N` tasks at once; 0 is the most, %d", maxJobs))
+	flag{"jobs", "j", fmt.Sprintf("run at most `N` tasks at once (default %d)", defaultJobs), nil}.addTo(cmd, into(&flags.jobs, parseJobs))
 	cmd.Flags().BoolVarP(&flags.null, "null", "0", false, "read items that end in NUL, as from find -print0")
 	cmd.Flags().BoolVarP(&flags.quiet, "quiet", "q", false, "show no progress")
-	suggest(cmd, "jobs")
 	return cmd
 }
 
-func (f *runFlags) run(cmd *cobra.Command, words []string) error {
-	if f.jobs < 0 || f.jobs > maxJobs {
-		return fmt.Errorf("--jobs %d: expected a number from 1 to %d", f.jobs, maxJobs)
+// parseJobs reads 0 as xargs does: as many as can be.
+func parseJobs(text string) (int, error) {
+	jobs, err := parseCount(text)
+	if err != nil || jobs > maxJobs {
+		return 0, fmt.Errorf("expected a number from 1 to %d, or 0 for the most", maxJobs)
 	}
+	return cmp.Or(jobs, maxJobs), nil
+}
+
+func (f *runFlags) run(cmd *cobra.Command, words []string) error {
 	limiter, release, err := f.open()
 	if err != nil {
 		return err
@@ -82,9 +81,9 @@ func (f *runFlags) run(cmd *cobra.Command, words []string) error {
 	if err != nil {
 		return err
 	}
-	tasks := newRunner(limiter, cmp.Or(f.jobs, maxJobs), program.start)
+	tasks := newRunner(limiter, f.jobs, program.start)
 	if !f.quiet {
-		defer showFooter(cmd.ErrOrStderr(), tasks.progress)()
+		defer showProgress(cmd.ErrOrStderr(), tasks.progress)()
 	}
 
 	ctx, stop := context.WithCancel(cmd.Context())

@@ -115,11 +115,11 @@ func (j job) send(pid int, sig syscall.Signal) {
 	}
 }
 
-func (j job) expectEnd(code int, text string) {
+func (j job) expectEnd(sig syscall.Signal, text string) {
 	j.t.Helper()
 	rest, _ := io.ReadAll(j.output)
-	if err := j.Wait(); j.ProcessState.ExitCode() != code || !strings.Contains(string(rest), text) {
-		j.t.Errorf("got %v, %q; want %d, %q", err, rest, code, text)
+	if err := j.Wait(); j.ProcessState.Sys().(syscall.WaitStatus).Signal() != sig || !strings.Contains(string(rest), text) {
+		j.t.Errorf("got %v, %q; want %v, %q", err, rest, sig, text)
 	}
 }
 
@@ -131,13 +131,13 @@ func TestInterruptStartsNoMoreAndLetsTasksEnd(t *testing.T) {
 	if err := os.WriteFile(gate, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	j.expectEnd(130, "finished 1\npace: interrupted; 1 started, up to line 1; none failed\n")
+	j.expectEnd(syscall.SIGINT, "finished 1\npace: interrupted; 1 started, up to line 1; none failed\n")
 }
 
 func TestCtrlCThatKillsATaskIsStillAnInterruption(t *testing.T) {
 	j := startJob(t, "trap 'kill -9 $$' INT; echo ready; while :; do sleep 0.02; done")
 	j.send(-j.Process.Pid, syscall.SIGINT)
-	j.expectEnd(130, "interrupted; 1 started, up to line 1; 1 failed")
+	j.expectEnd(syscall.SIGINT, "interrupted; 1 started, up to line 1; 1 failed")
 }
 
 func TestEachCtrlCIsFirmer(t *testing.T) {
@@ -146,11 +146,11 @@ func TestEachCtrlCIsFirmer(t *testing.T) {
 		j.send(j.Process.Pid, syscall.SIGINT)
 		j.expect(answer)
 	}
-	j.expectEnd(130, "")
+	j.expectEnd(syscall.SIGINT, "")
 }
 
 func TestSIGTERMReachesTheTasks(t *testing.T) {
 	j := startJob(t, "trap 'echo tidied; exit' TERM; echo ready; while :; do sleep 0.02; done")
 	j.send(j.Process.Pid, syscall.SIGTERM)
-	j.expectEnd(143, "tidied\npace: terminated; 1 started")
+	j.expectEnd(syscall.SIGTERM, "tidied\npace: terminated; 1 started")
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -51,17 +50,15 @@ func interruptible(parent context.Context) (_ context.Context, stop func()) {
 	return ctx, func() { cancel(nil) }
 }
 
-// dieOf ends the program by the signal of an interruption, where the system can
-// do that. A shell stops its script only if Ctrl-C killed the command; after any
-// exit code it would go on to the line that was meant to wait.
-func dieOf(cause error) {
-	stopped, ok := errors.AsType[interruption](cause)
-	self, err := os.FindProcess(os.Getpid())
-	if !ok || err != nil {
+// raise ends the program by the signal, where the system can do that. A shell
+// stops its script only if Ctrl-C killed the command; after any exit code it
+// would go on to the next line.
+func (i interruption) raise() {
+	if os.Getpid() == 1 { // a container's first process cannot be killed so
 		return
 	}
-	signal.Reset(stopped.signal)
-	if self.Signal(stopped.signal) == nil {
+	signal.Reset(i.signal)
+	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(i.signal) == nil {
 		time.Sleep(time.Second) // another thread may be the one to receive it
 	}
 }

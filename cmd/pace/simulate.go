@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,10 +23,9 @@ const maxCompared = 14
 
 type simulateFlags struct {
 	*limitFlags
-	calls, permits int64
+	calls, permits int
 	keyed          bool
 
-	offered      string
 	load         simulate.Load
 	shed         bool
 	step, period time.Duration
@@ -35,7 +35,7 @@ type simulateFlags struct {
 }
 
 func newSimulateCommand() *cobra.Command {
-	f := &simulateFlags{calls: 10, permits: 1, load: simulate.Load{Duration: time.Minute, MaxWait: forever}}
+	f := &simulateFlags{calls: 10, permits: 1, load: simulate.Load{Duration: time.Minute, Seed: 1, MaxWait: forever}}
 	cmd := &cobra.Command{
 		Use:   "simulate --limit LIMIT [flags]",
 		Short: "See what a limit would do, without waiting",
@@ -53,36 +53,36 @@ and are counted over time. Times are printed in seconds.`,
 
   # Random arrivals with a lull, as a picture
   pace simulate --limit "50/s warmup 10s" --load 45/s --random --idle 15s --svg load.svg`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf(`unexpected %q; give a limit in quotes, as in --limit "2/s warmup 4s"`, args[0])
-			}
-			return nil
-		},
+		Args:              onlyFlags,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return f.run(cmd.OutOrStdout()) },
 	}
 	f.limitFlags = addLimitFlags(cmd, evenly)
-	flags := cmd.Flags()
-	flags.Var(callCount{&f.calls}, "calls", "list this many calls, `N`, such as 8 or 10M")
-	flags.Var(callCount{&f.permits}, "permits", "let each call ask for `N` permits")
-	flags.BoolVar(&f.keyed, "keyed", false, "start as a new key does, with its burst stored")
-	flags.StringVar(&f.offered, "load", "", "offer calls at this `RATE`, such as 30/s")
-	flags.Var(timeSpan{&f.load.Duration, 1}, "duration", "offer them for this `TIME`, idle gaps included")
-	flags.BoolVar(&f.load.Random, "random", false, "let them arrive at random rather than evenly")
-	flags.Uint64Var(&f.load.Seed, "seed", 1, "use this `NUMBER` for the random arrivals; implies --random")
-	flags.Var(timeSpan{&f.load.Idle, 0}, "idle", "leave a gap of this `TIME` in the middle, or after each --busy")
-	flags.Var(timeSpan{&f.load.Busy, 1}, "busy", "offer calls for this `TIME` between idle gaps")
-	flags.Var(timeSpan{&f.load.MaxWait, 0}, "max-wait", "refuse calls that would wait longer than this `TIME`")
-	flags.BoolVar(&f.shed, "shed", false, "refuse calls that would wait at all")
-	flags.Var(timeSpan{&f.step, 1}, "step", "count calls in rows of this `TIME`")
-	flags.Var(timeSpan{&f.period, 1}, "period", "find the busiest stretch of this `TIME`")
-	flags.StringVar(&f.svg, "svg", "", "also draw the result in this `FILE`")
-	flags.BoolVar(&f.json, "json", false, "print JSON")
-	for _, flag := range []string{"calls", "permits", "load", "duration", "seed", "idle", "busy", "max-wait", "step", "period"} {
-		suggest(cmd, flag)
-	}
+	count, span := aboveZero(parseCount), aboveZero(parseTime)
+	flag{"calls", "", "list `N` calls, such as 8 or 10M (default 10)", nil}.addTo(cmd, into(&f.calls, count))
+	flag{"permits", "n", "let each call ask for `N` permits (default 1)", nil}.addTo(cmd, into(&f.permits, count))
+	cmd.Flags().BoolVar(&f.keyed, "keyed", false, "start as a new key does, with its burst stored")
+	flag{"load", "", "offer calls at this `RATE`, such as 30/s", nil}.addTo(cmd, into(&f.load.Rate, pace.ParseRate))
+	flag{"duration", "", "offer them for this `TIME`, idle gaps included (default 1min)", nil}.addTo(cmd, into(&f.load.Duration, span))
+	cmd.Flags().BoolVar(&f.load.Random, "random", false, "let them arrive at random rather than evenly")
+	flag{"seed", "", "draw them from this `NUMBER`; implies --random (default 1)", nil}.addTo(cmd, into(&f.load.Seed, parseSeed))
+	flag{"idle", "", "leave a gap of this `TIME` in the middle, or after each --busy", nil}.addTo(cmd, into(&f.load.Idle, parseTime))
+	flag{"busy", "", "offer calls for this `TIME` between idle gaps", nil}.addTo(cmd, into(&f.load.Busy, span))
+	flag{"timeout", "t", "refuse calls that would wait longer than this `TIME`", nil}.addTo(cmd, into(&f.load.MaxWait, parseTime))
+	cmd.Flags().BoolVar(&f.shed, "shed", false, "refuse calls that would wait at all")
+	flag{"step", "", "count calls in rows of this `TIME`", nil}.addTo(cmd, into(&f.step, span))
+	flag{"period", "", "find the busiest stretch of this `TIME`", nil}.addTo(cmd, into(&f.period, span))
+	cmd.Flags().StringVar(&f.svg, "svg", "", "also draw the result in this `FILE`")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON")
 	return cmd
+}
+
+func parseSeed(text string) (uint64, error) {
+	seed, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		return 0, errors.New("expected a whole number, such as 7")
+	}
+	return seed, nil
 }
 
 func (f *simulateFlags) run(stdout io.Writer) error {
@@ -90,11 +90,11 @@ func (f *simulateFlags) run(stdout io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if f.flags.Changed("svg") && (f.svg == "" || f.svg[0] == '-') {
+	if f.given("svg") && (f.svg == "" || f.svg[0] == '-') {
 		return fmt.Errorf("--svg %q: expected the name of a file, such as limit.svg", f.svg)
 	}
 	out := bufio.NewWriterSize(stdout, 64<<10)
-	if f.flags.Changed("load") {
+	if f.given("load") {
 		err = f.offerLoad(out, subjects)
 	} else {
 		err = f.listCalls(out, subjects)
@@ -109,13 +109,11 @@ func (f *simulateFlags) subjects() ([]simulate.Subject, error) {
 	}
 	subjects := make([]simulate.Subject, max(len(f.limits), 1))
 	for i := range subjects {
-		alone := *f.limitFlags
-		alone.limits = f.limits[i:min(i+1, len(f.limits))]
-		limit, err := alone.limit()
+		limit, err := f.rateWith(f.limits[i:min(i+1, len(f.limits))]...)
 		if err != nil {
 			return nil, err
 		}
-		if subjects[i], err = simulate.NewSubject(limit, f.permits, f.keyed); err != nil {
+		if subjects[i], err = simulate.NewSubject(limit, int64(f.permits), f.keyed); err != nil {
 			return nil, err
 		}
 	}
@@ -123,21 +121,22 @@ func (f *simulateFlags) subjects() ([]simulate.Subject, error) {
 }
 
 func (f *simulateFlags) listCalls(out *bufio.Writer, subjects []simulate.Subject) error {
-	for _, flag := range []string{"duration", "random", "seed", "idle", "busy", "max-wait", "shed", "step", "period"} {
-		if f.flags.Changed(flag) {
-			return fmt.Errorf("--%s needs a load, as in --load 30/s", flag)
+	for _, name := range []string{"duration", "random", "seed", "idle", "busy", "timeout", "shed", "step", "period"} {
+		if f.given(name) {
+			return fmt.Errorf("--%s needs a load, as in --load 30/s", name)
 		}
 	}
 	if f.calls > simulate.MaxCalls {
 		return fmt.Errorf("--calls can be at most %d, not %d", simulate.MaxCalls, f.calls)
 	}
-	if err := f.draw(func(w io.Writer) error { return simulate.DrawCalls(w, subjects, f.calls) }); err != nil {
+	calls := int64(f.calls)
+	if err := f.draw(func(w io.Writer) error { return simulate.DrawCalls(w, subjects, calls) }); err != nil {
 		return err
 	}
 	if f.json {
-		return printCallsJSON(out, subjects, f.calls)
+		return printCallsJSON(out, subjects, calls)
 	}
-	return printCalls(out, subjects, f.calls)
+	return printCalls(out, subjects, calls)
 }
 
 func (f *simulateFlags) offerLoad(out *bufio.Writer, subjects []simulate.Subject) error {
@@ -167,20 +166,17 @@ func (f *simulateFlags) offerLoad(out *bufio.Writer, subjects []simulate.Subject
 
 func (f *simulateFlags) checkedLoad() (load simulate.Load, err error) {
 	load = f.load
-	if load.Rate, err = pace.ParseRate(f.offered); err != nil {
-		return load, err
-	}
-	load.Random = load.Random || f.flags.Changed("seed")
+	load.Random = load.Random || f.given("seed")
 	if f.shed {
 		load.MaxWait = 0
 	}
 	load.Busy = cmp.Or(load.Busy, (load.Duration-load.Idle-1)/2+1)
 	switch {
-	case f.flags.Changed("calls"):
+	case f.given("calls"):
 		err = errors.New("--calls and --load exclude each other; set a load's length with --duration")
-	case f.shed && f.load.MaxWait != 0 && f.flags.Changed("max-wait"):
-		err = errors.New("--shed lets no call wait; drop it or --max-wait")
-	case f.flags.Changed("busy") && !f.flags.Changed("idle"):
+	case f.shed && f.load.MaxWait != 0 && f.given("timeout"):
+		err = errors.New("--shed lets no call wait; drop it or --timeout")
+	case f.given("busy") && !f.given("idle"):
 		err = errors.New("--busy needs the gap that follows it, as in --busy 10s --idle 5s")
 	case load.Idle >= load.Duration:
 		err = fmt.Errorf("--idle %v must be shorter than --duration %v", load.Idle, load.Duration)

@@ -87,8 +87,8 @@ func TestSimulatedLoadFollowsTheFlags(t *testing.T) {
 	}{
 		"--step 2s":                     {[]int{4, 4, 2, 0}, 0, 4.5},
 		"--step 5s --shed":              {[]int{10}, 5, 0},
-		"--step 5s --max-wait 0":        {[]int{10}, 5, 0},
-		"--step 1min --max-wait 1s":     {[]int{10, 0}, 4, 1},
+		"--step 5s --timeout 0":         {[]int{10}, 5, 0},
+		"--step 1min --timeout 1s":      {[]int{10, 0}, 4, 1},
 		"--step 1s --shed --idle 1s":    {[]int{2, 2, 0, 2, 2}, 4, 0},
 		"--step 1s --idle 1s --busy 1s": {[]int{2, 0, 2, 0, 2, 0}, 0, 0.5},
 	} {
@@ -122,28 +122,28 @@ func TestBusiestPeriodIsTheLongestThatFits(t *testing.T) {
 
 func TestSimulateNamesWhatIsWrong(t *testing.T) {
 	for args, want := range map[string]string{
-		``:                                            "--limit 100/min",
-		`--limit 2/s warmup 4s`:                       "in quotes",
-		`--limit 0.5/s`:                               "0.5/s smooth",
-		`--limit 5/s --calls 0`:                       "above zero",
-		`--limit 5/s --calls 1.5`:                     "whole number",
-		`--limit 5/s --calls 2G`:                      "at most 1000000000",
-		`--limit 5/s --permits 6`:                     "the most is 5",
-		`--limit 5/s --shed`:                          "needs a load",
-		`--limit 5/s --svg --json`:                    "name of a file",
-		`--limit 5/s --svg no/such/folder/a.svg`:      "a.svg",
-		`--limit 5/s --load 9`:                        "2/s",
-		`--limit 5/s --load unlimited`:                "finite",
-		`--limit 5/s --load 1e30/s`:                   "shorten",
-		`--limit 5/s --load 9/s --calls 3`:            "--duration",
-		`--limit 5/s --load 9/s --duration 10`:        "with its unit",
-		`--limit 5/s --load 9/s --duration 0`:         "above zero",
-		`--limit 5/s --load 9/s --step 1ms`:           "10000 rows",
-		`--limit 5/s --load 9/s --idle 2min`:          "shorter",
-		`--limit 5/s --load 9/s --busy 5s`:            "--idle 5s",
-		`--limit 5/s --load 9/s --shed --max-wait 1s`: "drop it",
-		`--limit 1/36500day --load 1/s`:               "292 years",
-		strings.Repeat("--limit 5/s ", 15):            "at most 14",
+		``:                                           "--limit 100/min",
+		`--limit 2/s warmup 4s`:                      "in quotes",
+		`--limit 0.5/s`:                              "0.5/s smooth",
+		`--limit 5/s --calls 0`:                      "above zero",
+		`--limit 5/s --calls 1.5`:                    "whole number",
+		`--limit 5/s --calls 2G`:                     "at most 1000000000",
+		`--limit 5/s --permits 6`:                    "the most is 5",
+		`--limit 5/s --shed`:                         "needs a load",
+		`--limit 5/s --svg --json`:                   "name of a file",
+		`--limit 5/s --svg no/such/folder/a.svg`:     "a.svg",
+		`--limit 5/s --load 9`:                       "2/s",
+		`--limit 5/s --load unlimited`:               "finite",
+		`--limit 5/s --load 1e30/s`:                  "shorten",
+		`--limit 5/s --load 9/s --calls 3`:           "--duration",
+		`--limit 5/s --load 9/s --duration 10`:       "with its unit",
+		`--limit 5/s --load 9/s --duration 0`:        "above zero",
+		`--limit 5/s --load 9/s --step 1ms`:          "10000 rows",
+		`--limit 5/s --load 9/s --idle 2min`:         "shorter",
+		`--limit 5/s --load 9/s --busy 5s`:           "--idle 5s",
+		`--limit 5/s --load 9/s --shed --timeout 1s`: "drop it",
+		`--limit 1/36500day --load 1/s`:              "292 years",
+		strings.Repeat("--limit 5/s ", 15):           "at most 14",
 	} {
 		if got := runSimulate(t, args); got.code != 1 || got.stdout != "" || !strings.Contains(got.stderr, want) {
 			t.Errorf("%s: got %+v; want a mention of %q", args, got, want)
@@ -179,7 +179,7 @@ func (closedOutput) Write([]byte) (int, error) { return 0, errors.New("no reader
 // A billion calls would outlast the test if they were made before being printed.
 func TestSimulateStreamsAndStopsWhenItsOutputFails(t *testing.T) {
 	for _, args := range []string{"--calls 1G", "--calls 1G --json", "--load 9/s", "--load 9/s --json"} {
-		if code := execute(t.Context(), strings.Fields("simulate --limit 1000/s "+args), nil, closedOutput{}, io.Discard); code != 1 {
+		if code := exitCode(execute(t.Context(), strings.Fields("simulate --limit 1000/s "+args), nil, closedOutput{}, io.Discard)); code != 1 {
 			t.Errorf("%s: exit code %d", args, code)
 		}
 	}

@@ -16,11 +16,12 @@ const exitNotYet = 75
 
 type waitFlags struct {
 	*limiterFlags
-	permits, timeout string
+	permits int
+	timeout time.Duration
 }
 
 func newWaitCommand() *cobra.Command {
-	var flags waitFlags
+	flags := waitFlags{permits: 1, timeout: forever}
 	cmd := &cobra.Command{
 		Use:   "wait [flags]",
 		Short: "Return when a script may go on, under a shared limit",
@@ -37,29 +38,17 @@ It exits with 0 when the caller may go, with 75 if that cannot be within
 
   # One quota for several machines
   pace wait --limit 200k/min --permits 1500 --redis "$REDIS_URL" --key tokens`,
-		Args:              cobra.NoArgs,
+		Args:              onlyFlags,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              flags.wait,
+		RunE:              flags.run,
 	}
 	flags.limiterFlags = addLimiterFlags(cmd, evenly)
-	cmd.Flags().StringVarP(&flags.permits, "permits", "n", "1", "take `N` permits, such as 20 or 64KiB")
-	cmd.Flags().StringVarP(&flags.timeout, "timeout", "t", "", "give up at once if the wait would be longer than this `TIME`, such as 0 or 30s")
-	suggest(cmd, "permits")
-	suggest(cmd, "timeout", "0", "10s", "1min")
+	flag{"permits", "n", "take `N` permits, such as 20 or 64KiB (default 1)", nil}.addTo(cmd, into(&flags.permits, parseCount))
+	flag{"timeout", "t", "give up at once if the wait would be longer than this `TIME`", []string{"0", "10s", "1min"}}.addTo(cmd, into(&flags.timeout, parseTime))
 	return cmd
 }
 
-func (f *waitFlags) wait(cmd *cobra.Command, _ []string) error {
-	permits, err := parseCount("--permits", f.permits)
-	if err != nil {
-		return err
-	}
-	maxWait := forever
-	if f.flags.Changed("timeout") {
-		if maxWait, err = parseTime("--timeout", f.timeout); err != nil {
-			return err
-		}
-	}
+func (f *waitFlags) run(cmd *cobra.Command, _ []string) error {
 	limiter, release, err := f.open()
 	if err != nil {
 		return err
@@ -71,18 +60,20 @@ func (f *waitFlags) wait(cmd *cobra.Command, _ []string) error {
 
 	ctx, stop := interruptible(cmd.Context())
 	defer stop()
-	grant, err := limiter.AcquireWithin(ctx, permits, maxWait)
+	grant, err := limiter.AcquireWithin(ctx, f.permits, f.timeout)
 	if cause := context.Cause(ctx); cause != nil {
 		_ = grant.Cancel(ctx) // if it came at the last moment; failing only makes others wait
-		dieOf(cause)
 		return cause
 	}
 	if refusal, ok := errors.AsType[*pace.RefusedError](err); ok {
 		if refusal.Cause == nil {
 			roundedUp := (min(refusal.RetryAfter, forever-time.Millisecond) + time.Millisecond - 1).Truncate(time.Millisecond)
-			err = fmt.Errorf("not within --timeout %s; retry after %v", f.timeout, roundedUp)
+			err = fmt.Errorf("not within --timeout %v; retry after %v", f.timeout, roundedUp)
 		}
 		return exitError{exitNotYet, err}
+	}
+	if errors.Is(err, pace.ErrTooLarge) {
+		return fmt.Errorf("--permits %d: more than the limit's burst or window can ever grant to one call", f.permits)
 	}
 	return err
 }
