@@ -14,17 +14,19 @@ const statusOverloaded = 529
 
 // advice is what a response asks of its client.
 type advice struct {
-	stop   bool // nothing remains, or the request was refused
-	pause  time.Duration
-	timed  bool   // the server gave the pause
-	exact  bool   // to the millisecond
-	policy policy // of the limit that sets the pause, if the server names it
+	stop  bool // nothing remains, or the request was refused
+	pause time.Duration
+	timed bool // the server gave the pause
+	exact bool // to the millisecond
+	// overlaps says that the round trip counts towards the pause. That was
+	// measured before the handler ran, and the next request needs as long to get
+	// there as this one did.
+	overlaps bool
+	policy   policy // of the limit that sets the pause, if the server names it
 }
 
-// adviceOf reads a response that took roundTrip to come.
-func adviceOf(resp *http.Response, roundTrip time.Duration) (a advice) {
-	// A cache's copy tells of the limit as it was.
-	if age, _ := parseAmount(first(resp.Header, "Age")); age == 0 {
+func adviceOf(resp *http.Response) (a advice) {
+	if mayBeSpent(resp.Header) && !isCached(resp.Header) {
 		a.readDraftFields(resp.Header)
 		if !a.exact { // else they could only say the same more coarsely
 			a.readVendorFields(resp.Header)
@@ -37,16 +39,31 @@ func adviceOf(resp *http.Response, roundTrip time.Duration) (a advice) {
 	case http.StatusServiceUnavailable, http.StatusForbidden, statusOverloaded: // GitHub refuses with 403 too
 		a.readRetryAfter(resp.Header)
 	default:
-		if a.exact {
-			// It was measured before the handler ran, and the next request needs
-			// as long to get there as this one did.
-			a.pause = max(a.pause-roundTrip, 0)
-		}
+		a.overlaps = a.exact
 	}
 	if a.stop && !a.timed {
 		a.pause = defaultPause
 	}
 	return a
+}
+
+// mayBeSpent spares most responses any parsing: no field says that nothing
+// remains without a zero, or our own exact wait.
+func mayBeSpent(header http.Header) bool {
+	for name, values := range header {
+		for _, value := range values {
+			if strings.HasPrefix(value, "0") || name == stateField && (strings.Contains(value, "=0") || strings.Contains(value, exactParam)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// isCached is true of a cache's copy, which tells of the limit as it was.
+func isCached(header http.Header) bool {
+	age, _ := parseAmount(first(header, "Age"))
+	return age > 0
 }
 
 // exhaust notes a limit with nothing left. The longest wait wins.
@@ -97,7 +114,7 @@ func (a *advice) readVendorFields(header http.Header) {
 
 func isSpent(remaining string) bool {
 	count, ok := parseCount(remaining)
-	return ok && count == 0
+	return ok && count == 0 && remaining[0] == '0'
 }
 
 // readRetryAfter lets Retry-After overrule all else but its own unrounded value.

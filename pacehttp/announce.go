@@ -58,24 +58,28 @@ func (s *standing) worthTelling() bool {
 type announcer struct {
 	forms      Forms
 	quotedName string // valid in a structured field and in JSON
+	quotas     quotas
 }
 
-func (a *announcer) announce(header http.Header, s standing) {
+// announce returns how long the caller has been told to wait.
+func (a *announcer) announce(header http.Header, s *standing) time.Duration {
 	s.remaining, s.wait = min(max(s.remaining, 0), maxInteger), max(s.wait, 0)
-	outer, stacked := announced(header)
-	if stacked && s.looserThan(outer) {
-		s.wait = outer.wait // an earlier retry would be refused there
-	} else if s.worthTelling() {
-		if a.forms&drafts != 0 {
-			a.setDraftFields(header, &s)
-		}
-		if a.forms&XRateLimit != 0 {
-			setXFields(header, &s)
+	if len(header) > 0 {
+		if outer, stacked := announced(header); stacked && s.looserThan(outer) {
+			return outer.wait // an earlier retry would be refused there
 		}
 	}
-	if s.refused {
-		header[retryAfterField] = []string{strconv.FormatInt(max(roundUp(s.wait, time.Second), 1), 10)}
+	if a.forms == 0 || !s.worthTelling() {
+		return s.wait
 	}
+	q := a.quotas.of(s.rate, a.quotedName)
+	if a.forms&drafts != 0 {
+		a.setDraftFields(header, s, q)
+	}
+	if a.forms&XRateLimit != 0 {
+		setXFields(header, s, q)
+	}
+	return s.wait
 }
 
 // announced returns what an outer middleware has put in header.
@@ -93,79 +97,51 @@ func announced(header http.Header) (standing, bool) {
 	return standing{}, false
 }
 
-// setDraftFields cuts both fields from one string and one array, which saves
-// two of four allocations.
-func (a *announcer) setDraftFields(header http.Header, s *standing) {
+func (a *announcer) setDraftFields(header http.Header, s *standing, q *quota) {
+	var remainingDigits, secondsDigits [20]byte
+	remaining := strconv.AppendInt(remainingDigits[:0], s.remaining, 10)
+	var seconds []byte
+	if s.wait > 0 {
+		seconds = strconv.AppendInt(secondsDigits[:0], roundUp(s.wait, time.Second), 10)
+	}
 	text := append(make([]byte, 0, 128), a.quotedName...)
 	if a.forms&Draft10 != 0 {
-		text = appendState(text, ";r=", ";t=", s)
+		text = appendParam(appendParam(text, 'r', remaining), 't', seconds)
 	}
 	if a.forms&Draft12 != 0 {
-		text = appendState(text, ";a=", ";w=", s)
+		text = appendParam(appendParam(text, 'a', remaining), 'w', seconds)
 	}
 	if s.mustWait() && s.wait > 0 {
-		text = appendParam(text, ";"+exactParam+"=", roundUp(s.wait, time.Millisecond))
+		text = strconv.AppendInt(append(text, ";"+exactParam+"="...), roundUp(s.wait, time.Millisecond), 10)
 	}
-	stateEnd := len(text)
-	quota, window, known := wholeRate(s.rate)
-	if known {
-		text = appendParam(appendParam(append(text, a.quotedName...), ";q=", quota), ";w=", window)
-	}
-	both := string(text)
-	values := []string{both[:stateEnd], both[stateEnd:]}
+	values := []string{string(text), q.policy} // one allocation for both
 	header[stateField] = values[:1:1]
-	if known {
-		header[policyField] = values[1:]
-	} else {
-		delete(header, policyField)
-	}
+	setOrDelete(header, policyField, values[1:])
 }
 
-func appendState(text []byte, remainingKey, waitKey string, s *standing) []byte {
-	text = appendParam(text, remainingKey, s.remaining)
-	if s.wait == 0 {
+// appendParam leaves out a parameter with no digits.
+func appendParam(text []byte, key byte, digits []byte) []byte {
+	if len(digits) == 0 {
 		return text
 	}
-	return appendParam(text, waitKey, roundUp(s.wait, time.Second))
+	return append(append(text, ';', key, '='), digits...)
 }
 
-func appendParam(text []byte, key string, value int64) []byte {
-	return strconv.AppendInt(append(text, key...), value, 10)
-}
-
-func setXFields(header http.Header, s *standing) {
+func setXFields(header http.Header, s *standing, q *quota) {
 	now := time.Now()
 	reset := now.Unix() + roundUp(min(s.wait, forever-time.Second)+time.Duration(now.Nanosecond()), time.Second)
-	values := []string{strconv.FormatInt(s.remaining, 10), strconv.FormatInt(reset, 10), ""}
+	values := []string{strconv.FormatInt(s.remaining, 10), strconv.FormatInt(reset, 10), q.permits}
 	header[xRemainingField], header[xResetField] = values[:1:1], values[1:2:2]
-	if quota, _, known := wholeRate(s.rate); known {
-		values[2] = strconv.FormatInt(quota, 10)
-		header[xLimitField] = values[2:]
-	} else {
-		delete(header, xLimitField)
-	}
+	setOrDelete(header, xLimitField, values[2:])
 }
 
-// wholeRate gives a rate as whole permits in whole seconds, since the headers
-// have no fractions. It stretches the period until that is exact, and failing
-// that understates the rate.
-func wholeRate(rate pace.Rate) (permits, seconds int64, known bool) {
-	period := rate.Period().Seconds()
-	if !(rate.Permits() > 0 && period > 0) {
-		return 0, 0, false
+// setOrDelete leaves no field of an outer middleware's beside an empty value.
+func setOrDelete(header http.Header, name string, value []string) {
+	if value[0] == "" {
+		delete(header, name)
+	} else {
+		header[name] = value
 	}
-	const noise = 1e-15 // of float64 arithmetic
-	shortest := min(math.Ceil(period/min(rate.Permits(), 1)*(1-noise)), maxInteger)
-	var quota, window float64
-	for _, stretch := range [...]float64{1, 2, 3, 4, 5, 10, 60, 100, 1000} {
-		window = shortest * stretch
-		quota = min(rate.Permits()*(window/period), maxInteger)
-		if whole := math.Floor(quota + 0.5); math.Abs(quota-whole) <= whole*noise {
-			quota = whole
-			break
-		}
-	}
-	return int64(max(quota, 1)), int64(min(window, maxInteger)), true
 }
 
 // roundUp returns how many units cover d, which is not negative.

@@ -114,8 +114,8 @@ func parseNode(text string) (node, bool) {
 			return node{}, false
 		}
 		text = host
-	} else if host, port, _ := strings.Cut(text, ":"); !strings.Contains(port, ":") {
-		text = host
+	} else if colon := strings.LastIndexByte(text, ':'); colon >= 0 && colon == strings.IndexByte(text, ':') {
+		text = text[:colon]
 	}
 	addr, err := netip.ParseAddr(text)
 	if !addr.Is4() {

@@ -20,12 +20,14 @@ type demand struct {
 	maxWait time.Duration
 }
 
-func (d *demand) acquire(r *http.Request, limiter pace.Acquirer) (pace.Grant, error) {
+// acquire fills in grant, which is too large to return cheaply.
+func (d *demand) acquire(r *http.Request, limiter pace.Acquirer, grant *pace.Grant) (err error) {
 	permits := 1
 	if d.cost != nil {
 		if permits = d.cost(r); permits < 0 {
-			return pace.Grant{}, fmt.Errorf("%w, not %d", errNegativeCost, permits)
+			return fmt.Errorf("%w, not %d", errNegativeCost, permits)
 		}
 	}
-	return limiter.AcquireWithin(r.Context(), permits, d.maxWait)
+	*grant, err = limiter.AcquireWithin(r.Context(), permits, d.maxWait)
+	return err
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/pace/pace"
 )
@@ -52,7 +54,8 @@ type guard struct {
 
 // admit reports whether r may go on. If not, it has been answered.
 func (g *guard) admit(w http.ResponseWriter, r *http.Request, limiter pace.Acquirer) bool {
-	grant, err := g.acquire(r, limiter)
+	var grant pace.Grant
+	err := g.acquire(r, limiter, &grant)
 	switch {
 	case g.dryRun != nil:
 		// A caller who has gone says nothing about the limit.
@@ -63,7 +66,7 @@ func (g *guard) admit(w http.ResponseWriter, r *http.Request, limiter pace.Acqui
 		g.turnAway(w, r, err)
 		return false
 	default:
-		g.announce(w.Header(), standing{remaining: int64(grant.Remaining), wait: grant.Refill, rate: grant.Rate})
+		g.announce(w.Header(), &standing{remaining: int64(grant.Remaining), wait: grant.Refill, rate: grant.Rate})
 	}
 	return true
 }
@@ -81,10 +84,10 @@ const (
 func (g *guard) turnAway(w http.ResponseWriter, r *http.Request, err error) {
 	header := w.Header()
 	status, body := http.StatusTooManyRequests, g.quotaProblem
-	if refusal, ok := errors.AsType[*pace.RefusedError](err); ok {
-		g.announce(header, standing{int64(refusal.Remaining), refusal.RetryAfter, refusal.Rate, true})
-	} else if errors.Is(err, pace.ErrRefused) {
-		g.announce(header, standing{refused: true})
+	values := []string{"application/problem+json", ""} // one allocation for both
+	if s, refused := refusedStanding(err); refused {
+		values[1] = strconv.FormatInt(max(roundUp(g.announce(header, &s), time.Second), 1), 10)
+		header[retryAfterField] = values[1:]
 	} else {
 		var detail string
 		status, detail = explain(r, err)
@@ -95,9 +98,16 @@ func (g *guard) turnAway(w http.ResponseWriter, r *http.Request, err error) {
 		return
 	}
 	delete(header, "Content-Length")
-	header["Content-Type"] = []string{"application/problem+json"}
+	header["Content-Type"] = values[:1:1]
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // fails only if nobody is left to tell
+}
+
+func refusedStanding(err error) (_ standing, refused bool) {
+	if refusal, ok := errors.AsType[*pace.RefusedError](err); ok {
+		return standing{int64(refusal.Remaining), refusal.RetryAfter, refusal.Rate, true}, true
+	}
+	return standing{refused: true}, errors.Is(err, pace.ErrRefused)
 }
 
 // explain returns the answer to an error that is not a refusal.

@@ -108,6 +108,16 @@ func TestPolicyHasNoFractionsAndNeverOverstates(t *testing.T) {
 	}
 }
 
+func TestEachOfManyRatesKeepsItsOwnPolicy(t *testing.T) {
+	limiter := &foreign{}
+	h := guarded(hello, limiter)
+	for i := range 300 {
+		permits := 1 + i*i%41
+		limiter.grant = pace.Grant{Remaining: 1, Rate: pace.PerSecond(float64(permits))}
+		expect(t, call(t.Context(), h), 200, fmt.Sprintf(`RateLimit-Policy: "default";q=%d;w=1`, permits))
+	}
+}
+
 func TestNoLimitIsNotAnnounced(t *testing.T) {
 	all := pacehttp.Headers(pacehttp.Draft10 | pacehttp.Draft12 | pacehttp.XRateLimit)
 	for _, limiter := range []pace.Acquirer{nil, limiterOf("unlimited"), &foreign{}, pace.Chain()} {

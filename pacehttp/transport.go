@@ -32,6 +32,7 @@ type Transport struct {
 	choose   func(*http.Request) pace.Pauser
 	maxPause time.Duration
 	spacing  spacing
+	epoch    time.Time // time.Since reads one clock, and time.Now two
 }
 
 // NewTransport returns a Transport that paces each request by the limiter that
@@ -44,7 +45,7 @@ func NewTransport(base http.RoundTripper, choose func(*http.Request) pace.Pauser
 	if base == nil {
 		base = http.DefaultTransport
 	}
-	t := &Transport{demand: demand{maxWait: forever}, base: base, choose: choose, maxPause: defaultMaxPause}
+	t := &Transport{demand: demand{maxWait: forever}, base: base, choose: choose, maxPause: defaultMaxPause, epoch: time.Now()}
 	for _, opt := range opts {
 		opt.applyToTransport(t)
 	}
@@ -64,14 +65,14 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if spaced != nil {
 		gate = pace.Chain(spaced, limiter)
 	}
-	grant, err := t.acquire(req, gate)
-	if err != nil {
+	var grant pace.Grant
+	if err := t.acquire(req, gate, &grant); err != nil {
 		if req.Body != nil {
 			req.Body.Close()
 		}
 		return nil, unsentError{err}
 	}
-	sent := time.Now()
+	sent := time.Since(t.epoch)
 	resp, err := t.base.RoundTrip(req)
 	if err != nil || resp == nil || t.maxPause == 0 {
 		return resp, err
@@ -79,7 +80,10 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if spaced != nil {
 		t.spacing.review(via, spaced, resp.Header)
 	}
-	if asked := adviceOf(resp, time.Since(sent)); asked.stop || spaced != nil && grant.Waited > 0 {
+	if asked := adviceOf(resp); asked.stop || spaced != nil && grant.Waited > 0 {
+		if asked.overlaps {
+			asked.pause = max(asked.pause-(time.Since(t.epoch)-sent), 0)
+		}
 		t.heed(req.Context(), via, &asked)
 	}
 	return resp, nil

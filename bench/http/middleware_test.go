@@ -65,7 +65,14 @@ var contenders = []contender{
 	ours("pace-window", func(permits int) pace.Limit { return pace.Window(permits, time.Hour) }),
 }
 
-func bucket(permits int) pace.Limit { return pace.Bucket(pace.Per(float64(permits), time.Hour), permits) }
+// floor is what the benchmark itself costs.
+var floor = contender{"floor", func(*testing.B, int, bool) middleware {
+	return func(next http.Handler) http.Handler { return next }
+}}
+
+func bucket(permits int) pace.Limit {
+	return pace.Bucket(pace.Per(float64(permits), time.Hour), permits)
+}
 
 func ours(name string, limit func(permits int) pace.Limit) contender {
 	return contender{name, func(_ *testing.B, permits int, proxied bool) middleware {
@@ -145,10 +152,10 @@ func (c crowd) caller(handler http.Handler, addresses []string) func() (status i
 	}
 }
 
-func serve(b *testing.B, permits, want int) {
+func serve(b *testing.B, entrants []contender, permits, want int) {
 	for _, crowd := range crowds {
 		addresses := crowd.addresses()
-		for _, c := range contenders {
+		for _, c := range entrants {
 			b.Run(crowd.name+"/"+c.name, func(b *testing.B) {
 				handler := c.make(b, permits, crowd.proxied)(served)
 				call := crowd.caller(handler, addresses)
@@ -167,6 +174,8 @@ func serve(b *testing.B, permits, want int) {
 	}
 }
 
-func BenchmarkMiddlewareGrant(b *testing.B) { serve(b, 100_000_000, http.StatusOK) }
+func BenchmarkMiddlewareGrant(b *testing.B) {
+	serve(b, append(contenders, floor), 100_000_000, http.StatusOK)
+}
 
-func BenchmarkMiddlewareRefusal(b *testing.B) { serve(b, 1, http.StatusTooManyRequests) }
+func BenchmarkMiddlewareRefusal(b *testing.B) { serve(b, contenders, 1, http.StatusTooManyRequests) }
