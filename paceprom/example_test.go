@@ -1,48 +1,47 @@
 package paceprom_test
 
 import (
-	"context"
 	"fmt"
-	"log"
 	"net/http"
+	"net/http/httptest"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/pacehttp"
 	"github.com/pace/pace/paceprom"
 )
 
 func Example() {
+	clients := pace.NewKeyed(pace.Window(2, time.Minute))
+	metrics := paceprom.New("api", paceprom.WatchKeyed(clients))
 	registry := prometheus.NewRegistry()
-
-	users := pace.NewKeyed(pace.Window(2, time.Minute))
-	metrics := paceprom.New("api", paceprom.WatchKeyed(users))
 	registry.MustRegister(metrics)
 
-	choose := func(r *http.Request) pace.Acquirer {
-		return paceprom.Wrap(metrics, users.For(r.Header.Get("X-Api-Key")))
-	}
+	clientIP := pacehttp.ClientIP()
+	limit := pacehttp.Middleware(func(r *http.Request) pace.Acquirer {
+		return paceprom.Wrap(metrics, clients.For(clientIP(r)))
+	})
 
-	request := &http.Request{Header: http.Header{"X-Api-Key": {"k1"}}}
+	request := httptest.NewRequest(http.MethodGet, "/", nil)
 	for range 3 {
-		_, err := choose(request).AcquireWithin(context.Background(), 1, 0)
-		fmt.Println("passed:", err == nil)
+		limit(http.NotFoundHandler()).ServeHTTP(httptest.NewRecorder(), request)
 	}
-	families, err := registry.Gather()
-	if err != nil {
-		log.Fatal(err)
-	}
-	for _, series := range families[0].GetMetric() {
-		fmt.Println(families[0].GetName(), series.GetLabel()[1].GetValue(), series.GetCounter().GetValue())
+	scrape := httptest.NewRecorder()
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(scrape, request)
+	for line := range strings.Lines(scrape.Body.String()) {
+		if strings.HasPrefix(line, "pace_calls") || strings.HasPrefix(line, "pace_keys") {
+			fmt.Print(line)
+		}
 	}
 	// Output:
-	// passed: true
-	// passed: true
-	// passed: false
-	// pace_calls_total canceled 0
-	// pace_calls_total error 0
-	// pace_calls_total granted 2
-	// pace_calls_total refused 1
-	// pace_calls_total too_large 0
+	// pace_calls_total{limiter="api",result="canceled"} 0
+	// pace_calls_total{limiter="api",result="error"} 0
+	// pace_calls_total{limiter="api",result="granted"} 2
+	// pace_calls_total{limiter="api",result="refused"} 1
+	// pace_calls_total{limiter="api",result="too_large"} 0
+	// pace_keys{limiter="api"} 1
 }

@@ -1,0 +1,75 @@
+package pacehttp_test
+
+import (
+	"errors"
+	"net/http"
+	"strconv"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/pace/pace"
+	"github.com/pace/pace/internal/redistest"
+	"github.com/pace/pace/pacehttp"
+	"github.com/pace/pace/paceprom"
+	"github.com/pace/pace/paceredis"
+)
+
+func TestAChainTellsOfItsTightestLinkAndRefundsTheOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		user, total := limiterOf("5/min"), limiterOf("1/s")
+		h := guarded(hello, pace.Chain(user, total), pacehttp.Headers(pacehttp.Draft10))
+		expect(t, call(t.Context(), h), 200, `RateLimit: "default";r=0;t=1;pace-ms=1000`, `RateLimit-Policy: "default";q=1;w=1`)
+		expect(t, call(t.Context(), h), 429, "Retry-After: 1")
+		if left := user.Status().Remaining; left != 4 {
+			t.Errorf("the user has %d left, want 4", left)
+		}
+	})
+}
+
+func TestServersShareALimitInRedisAndFailClosedWithoutIt(t *testing.T) {
+	server := redistest.Start(t)
+	replica := func(opts ...paceredis.Option) http.Handler {
+		users := paceredis.New(server.Client(), "api", limitOf("2/h"), opts...)
+		return guarded(hello, pace.Chain(users.For("user"), limiterOf("100/s")))
+	}
+	patient := paceredis.Timeout(time.Minute)
+	a, b := replica(patient), replica(patient)
+	expect(t, call(t.Context(), a), 200, `RateLimit-Policy: "default";q=2;w=3600`)
+	expect(t, call(t.Context(), b), 200)
+	w := call(t.Context(), a)
+	if wait, _ := strconv.Atoi(w.Header().Get("Retry-After")); w.Code != http.StatusTooManyRequests || wait < 3000 || wait > 3601 {
+		t.Errorf("status %d with %v", w.Code, w.Header())
+	}
+
+	server.Freeze()
+	brief := paceredis.Timeout(50 * time.Millisecond)
+	expect(t, call(t.Context(), replica(brief)), 503, "Retry-After:", "RateLimit:")
+	expect(t, call(t.Context(), replica(brief, paceredis.Fallback(limitOf("1/min")))), 200, `RateLimit-Policy: "default";q=1;w=60`)
+}
+
+func TestARefusalPausesOtherProcessesThroughRedis(t *testing.T) {
+	server := redistest.Start(t)
+	process := func() *http.Client {
+		quota := paceredis.New(server.Client(), "api", limitOf("100/s"), paceredis.Timeout(time.Minute)).For("")
+		return paced(answering(429, headerOf("Retry-After: 240")), quota, pacehttp.MaxWait(time.Second))
+	}
+	if status, err := get(t.Context(), process(), nowhere); status != http.StatusTooManyRequests {
+		t.Fatal(status, err)
+	}
+	_, err := get(t.Context(), process(), nowhere)
+	if refusal, ok := errors.AsType[*pace.RefusedError](err); !ok || refusal.RetryAfter < 2*time.Minute {
+		t.Error(err)
+	}
+}
+
+func TestAClientWhoseKeysAreCountedStillKeepsToItsServersRate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hosts, metrics := pace.NewKeyed(limitOf("100/s smooth")), paceprom.New("hosts")
+		transport := pacehttp.NewTransport(inMemory(guarded(hello, limiterOf("50/s burst 1")), 3*time.Millisecond),
+			func(r *http.Request) pace.Pauser { return paceprom.WrapPauser(metrics, hosts.For(r.URL.Host)) })
+		if served, refused := flood(t, &http.Client{Transport: transport}, nowhere, 16, 20*time.Second); served < 980 || refused > 66 {
+			t.Errorf("%d served and %d refused", served, refused)
+		}
+	})
+}
