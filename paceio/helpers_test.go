@@ -106,7 +106,7 @@ func bothWays(t *testing.T, name string, test func(t *testing.T, move mover)) {
 	})
 	bubble(t, name+"/Writer", func(t *testing.T) {
 		test(t, func(ctx context.Context, dst io.Writer, src io.Reader, l pace.Acquirer, buf []byte, opts ...paceio.Option) (int64, error) {
-			return io.CopyBuffer(paceio.NewWriter(ctx, dst, l, opts...), struct{ io.Reader }{src}, buf)
+			return io.CopyBuffer(struct{ io.Writer }{paceio.NewWriter(ctx, dst, l, opts...)}, struct{ io.Reader }{src}, buf)
 		})
 	})
 }

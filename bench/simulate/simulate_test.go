@@ -15,6 +15,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/bench/cli/binary"
 	"github.com/pace/pace/internal/simulate"
 )
 
@@ -81,12 +82,7 @@ func BenchmarkSimulateLoad(b *testing.B) {
 
 // BenchmarkSimulateCommand times whole runs of the program, output included.
 func BenchmarkSimulateCommand(b *testing.B) {
-	program := filepath.Join(b.TempDir(), "pace.exe")
-	build := exec.Command("go", "build", "-o", program, "./cmd/pace")
-	build.Dir = "../.."
-	if out, err := build.CombinedOutput(); err != nil {
-		b.Fatalf("%v: %s", err, out)
-	}
+	program := binary.Build(b)
 	for _, calls := range []int{10, 10_000_000} {
 		caller, load := "--calls "+strconv.Itoa(calls), "--duration 1h --load "+strconv.Itoa(calls)+"/h"
 		for _, form := range [][2]string{{"table", caller}, {"json", caller + " --json"}, {"load-svg", load + " --svg load.svg"}} {

@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -51,7 +53,7 @@ func BenchmarkStreamRate(b *testing.B) {
 			b.Run(fmt.Sprintf("bytes=%s/%s", rateName(perSecond), c.name), func(b *testing.B) {
 				m, before := newMeter(b), cpuTime(b)
 				dst, src := c.wrap(m, endless{})
-				if _, err := io.CopyBuffer(dst, src, make([]byte, min(32<<10, perSecond/10*3))); !errors.Is(err, errEnough) {
+				if _, err := io.CopyBuffer(struct{ io.Writer }{dst}, src, make([]byte, min(32<<10, perSecond/10*3))); !errors.Is(err, errEnough) {
 					b.Fatal(err)
 				}
 				m.report(b, perSecond, cpuTime(b)-before)
@@ -68,40 +70,76 @@ func cpuTime(b *testing.B) time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
+type contender struct {
+	name string
+	dst  io.Writer
+}
+
+// unhindered returns dst bare, and under limits that never hold it back.
+func unhindered(dst io.Writer) []contender {
+	const vast = 1e15
+	return []contender{
+		{"floor", dst},
+		{"juju", ratelimit.Writer(dst, ratelimit.NewBucketWithQuantum(time.Second, vast, vast))},
+		{"pace-unlimited", paceio.NewWriter(context.Background(), dst, pace.New(pace.Unlimited()))},
+		{"pace-bucket", paceio.NewWriter(context.Background(), dst, pace.New(pace.Bucket(pace.PerSecond(1e12), 1<<30)))},
+	}
+}
+
+// BenchmarkStreamFile sends a file of 16 MiB down a loopback connection. The
+// floor is a bare io.Copy, which uses sendfile.
+func BenchmarkStreamFile(b *testing.B) {
+	const size = 16 << 20
+	src := must(os.Create(filepath.Join(b.TempDir(), "input")))
+	defer src.Close()
+	must(src.Write(bytes.Repeat([]byte{1}, size)))
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	near, far := must(net.Dial("tcp", listener.Addr().String())), must(listener.Accept())
+	defer near.Close()
+	go func() {
+		defer far.Close()
+		_, _ = io.CopyBuffer(struct{ io.Writer }{io.Discard}, struct{ io.Reader }{far}, make([]byte, 1<<20))
+	}()
+	for _, c := range unhindered(near) {
+		b.Run("to=tcp/"+c.name, func(b *testing.B) {
+			b.SetBytes(size)
+			for b.Loop() {
+				must(src.Seek(0, io.SeekStart))
+				must(io.Copy(c.dst, src))
+			}
+		})
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
 // BenchmarkStreamOverhead copies 4 MiB under a limit that never holds it back.
 // The floor is the same loop with no limiter, and with no WriteTo or ReadFrom
 // to take its place.
 func BenchmarkStreamOverhead(b *testing.B) {
-	const vast = 1e15
 	data := make([]byte, 4<<20)
 	for i := range data {
 		data[i] = byte(i)
 	}
-	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-	if err != nil {
-		b.Fatal(err)
-	}
+	null := must(os.OpenFile(os.DevNull, os.O_WRONLY, 0))
 	defer null.Close()
 	for _, work := range []struct {
 		to   string
 		dst  io.Writer
 		call int
-	}{{"discard", io.Discard, 32 << 10}, {"file", null, 32 << 10}, {"file", null, 512}} {
-		dst := struct{ io.Writer }{work.dst}
-		for _, c := range []struct {
-			name string
-			dst  io.Writer
-		}{
-			{"floor", dst},
-			{"juju", ratelimit.Writer(dst, ratelimit.NewBucketWithQuantum(time.Second, vast, vast))},
-			{"pace-unlimited", paceio.NewWriter(context.Background(), dst, pace.New(pace.Unlimited()))},
-			{"pace-bucket", paceio.NewWriter(context.Background(), dst, pace.New(pace.Bucket(pace.PerSecond(1e12), 1<<30)))},
-		} {
+	}{{"discard", io.Discard, 32 << 10}, {"null", null, 32 << 10}, {"null", null, 512}} {
+		for _, c := range unhindered(struct{ io.Writer }{work.dst}) {
 			b.Run(fmt.Sprintf("to=%s,call=%d/%s", work.to, work.call, c.name), func(b *testing.B) {
-				buf := make([]byte, work.call)
+				dst, buf := io.Writer(struct{ io.Writer }{c.dst}), make([]byte, work.call)
 				b.SetBytes(int64(len(data)))
 				for b.Loop() {
-					if _, err := io.CopyBuffer(c.dst, struct{ io.Reader }{bytes.NewReader(data)}, buf); err != nil {
+					if _, err := io.CopyBuffer(dst, struct{ io.Reader }{bytes.NewReader(data)}, buf); err != nil {
 						b.Fatal(err)
 					}
 				}

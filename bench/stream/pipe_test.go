@@ -13,17 +13,14 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+
+	"github.com/pace/pace/bench/cli/binary"
 )
 
 // BenchmarkPipe runs each program as a process that writes to a pipe. Its CPU
 // includes its start, and neither what feeds it nor what drains it.
 func BenchmarkPipe(b *testing.B) {
-	ours := filepath.Join(b.TempDir(), "pace")
-	build := exec.Command("go", "build", "-o", ours, "./cmd/pace")
-	build.Dir = "../.."
-	if out, err := build.CombinedOutput(); err != nil {
-		b.Fatalf("%v\n%s", err, out)
-	}
+	ours := binary.Build(b)
 	const line = "a line of 20 bytes.\n"
 	file := filepath.Join(b.TempDir(), "input")
 	if err := os.WriteFile(file, bytes.Repeat([]byte(line), 1<<20), 0o600); err != nil {

@@ -130,7 +130,8 @@ func awaitCopy(ctx context.Context, move func() error) error {
 }
 
 func copyBytes(ctx context.Context, dst io.Writer, src io.Reader, limiter pace.Acquirer) error {
-	_, err := io.CopyBuffer(paceio.NewWriter(ctx, dst, limiter), src, make([]byte, pipeBuffer))
+	paced := struct{ io.Writer }{paceio.NewWriter(ctx, dst, limiter)} // its ReadFrom would use a small buffer
+	_, err := io.CopyBuffer(paced, src, make([]byte, pipeBuffer))
 	return err
 }
 
