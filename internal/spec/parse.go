@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/big"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -138,7 +137,10 @@ func (s *scanner) settingName() string {
 	ahead := *s
 	ahead.accept(",")
 	ahead.accept("with")
-	name := strings.NewReplacer("-", "", " ", "").Replace(ahead.peek())
+	name := ahead.peek()
+	if name == "warm-up" || name == "warm up" {
+		name = "warmup"
+	}
 	if !slices.Contains([]string{"smooth", "warmup", "cold", "burst"}, name) {
 		return ""
 	}

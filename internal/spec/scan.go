@@ -112,8 +112,11 @@ func (s *scanner) amount(what string) (*big.Rat, noun, error) {
 	if multipliers[prefix] == 0 && counted != bytes {
 		return value, s.noun(), nil
 	}
-	if token := s.next(); token == "m" {
+	switch token := s.next(); token {
+	case "m":
 		return nil, plain, fmt.Errorf("%q may be milli or million; write %sM for millions, or %[2]s/min", written+token, written)
+	case "t":
+		return nil, plain, fmt.Errorf("%q may be tokens or tera; write %s tokens/s, or %[2]sT for trillions", written+token, written)
 	}
 	value.Mul(value, big.NewRat(max(multipliers[prefix], 1), 1))
 	if counted == plain {
