@@ -114,14 +114,14 @@ func TestSettleAndCancelActOnce(t *testing.T) {
 func TestSettlingMovesWaiters(t *testing.T) {
 	onBoth(t, func(t *testing.T, newSubject maker) {
 		s := newSubject("1/s burst 10")
-		over, under := s.take(5), s.take(5)
+		unused, exceeded := s.take(5), s.take(5)
 		first, hasty, last := s.join(4, forever), s.join(1, 5*second), s.join(1, forever)
-		must(t, over.Cancel(t.Context()))
+		must(t, unused.Cancel(t.Context()))
 		first.endsAt(0, nil)
 		hasty.endsAt(0, nil)
 
 		hasty = s.join(1, 5*second)
-		must(t, under.Settle(t.Context(), 15))
+		must(t, exceeded.Settle(t.Context(), 15))
 		hasty.endsAt(0, pace.ErrRefused)
 		last.endsAt(11*second, nil)
 	})

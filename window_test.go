@@ -38,13 +38,13 @@ func TestLargeWindowGivesNearlyAllOfItsQuotaAndNoMore(t *testing.T) {
 	onBoth(t, func(t *testing.T, newSubject maker) {
 		for name, takeOne := range saturate {
 			s := newSubject("5000/min")
-			var times []time.Duration
+			var grants []time.Duration
 			for range quota*periods + 1 {
 				takeOne(s)
-				times = append(times, s.elapsed())
+				grants = append(grants, s.elapsed())
 			}
-			for i, at := range times[quota:] {
-				if span := at - times[i]; span < time.Minute || span > time.Minute*100/98 {
+			for i, at := range grants[quota:] {
+				if span := at - grants[i]; span < time.Minute || span > time.Minute*100/98 {
 					t.Fatalf("%s: the quota from grant %d on took %v", name, i, span)
 				}
 			}

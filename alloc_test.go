@@ -1,0 +1,29 @@
+package pace_test
+
+import (
+	"testing"
+	"time"
+)
+
+func TestGrantedCallAllocatesNothing(t *testing.T) {
+	onBoth(t, func(t *testing.T, newSubject maker) {
+		for _, text := range []string{
+			"1M/s smooth", "1M/s burst 100", "1M/s warmup 1s", "1M/s", "100/10ms", "unlimited",
+			"1M calls/s burst 100, 1M/s burst 100", "1M calls/s, 1M/s",
+		} {
+			s, ctx := newSubject(text), within(t, time.Hour)
+			// One run is many calls, as AllocsPerRun rounds down. Its first run,
+			// which is not counted, brings a window's log to its steady size.
+			allocations := testing.AllocsPerRun(1, func() {
+				for range 5000 {
+					time.Sleep(ms)
+					grant, err := s.Acquire(ctx, 5)
+					if err != nil || grant.Settle(ctx, 3) != nil || !s.TryAcquire(1) {
+						t.Fatalf("%s refused a call", text)
+					}
+				}
+			})
+			equal(t, text+": allocations", allocations, 0)
+		}
+	})
+}

@@ -1,0 +1,152 @@
+package queue
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/spec"
+)
+
+// These tests need what a fake clock cannot give: timers that fire late, and
+// more waiters than is cheap in goroutines.
+
+const ms = int64(time.Millisecond)
+
+type sleeper struct {
+	Waiter
+	gone bool
+}
+
+func (*sleeper) Alarm(int64)  {}
+func (*sleeper) Finished()    {}
+func (s *sleeper) Gone() bool { return s.gone }
+
+// busyLine returns a line that has just granted one permit, and has waiters for one each.
+func busyLine(t *testing.T, limit string, waiters int) (*Line, []*sleeper) {
+	parts, err := spec.Parse(limit)
+	if err != nil {
+		t.Fatal(err)
+	}
+	line, sleepers := new(Line), make([]*sleeper, waiters)
+	line.Begin(model.Compile(parts), model.Fresh, 0)
+	line.Try(1, 0)
+	for i := range sleepers {
+		sleepers[i] = join(line, model.Never)
+	}
+	return line, sleepers
+}
+
+func join(line *Line, deadline int64) *sleeper {
+	s := new(sleeper)
+	s.Waiter = Waiter{Caller: s, Permits: 1, Deadline: deadline}
+	line.Join(&s.Waiter, 0)
+	return s
+}
+
+func (s *sleeper) leave(line *Line) {
+	s.gone = true
+	line.Wake(&s.Waiter, 0)
+}
+
+var thousandASecond = []string{"1/ms smooth burst 0", "1/ms burst 1", "1/ms warmup 0s burst 0", "1/ms burst 1, 1M/h"}
+
+func TestLateTimersDoNotLowerTheRate(t *testing.T) {
+	for _, limit := range thousandASecond {
+		line, _ := busyLine(t, limit, 2000)
+		for now := int64(0); now <= 1000*ms; now += 10 * ms {
+			line.Advance(now)
+		}
+		if served := 2000 - line.Waiters(); served != 1000 {
+			t.Errorf("%s served %d in a second", limit, served)
+		}
+	}
+}
+
+func TestStalledProcessDoesNotWakeIntoAFlood(t *testing.T) {
+	for _, limit := range thousandASecond {
+		line, _ := busyLine(t, limit, 2000)
+		line.Advance(1000 * ms)
+		if served := 2000 - line.Waiters(); served != 1+10 {
+			t.Errorf("%s served %d at once", limit, served)
+		}
+	}
+}
+
+func TestWindowCountsALateGrantWhenItIsMade(t *testing.T) {
+	line, _ := busyLine(t, "1/100ms", 2)
+	if due := line.Forecast(1, 0); due != 300*ms {
+		t.Fatalf("a newcomer is due at %d", due)
+	}
+	line.Advance(105 * ms)
+	line.Advance(205*ms - 1)
+	if due := line.Forecast(1, 205*ms-1); line.Waiters() != 1 || due != 305*ms {
+		t.Fatalf("%d wait, and a newcomer is due at %d", line.Waiters(), due)
+	}
+}
+
+func TestLateTimerDoesNotChargeIntoAPause(t *testing.T) {
+	line, _ := busyLine(t, "1/ms burst 1", 100)
+	line.Pause(50*ms, 0)
+	line.Advance(52 * ms)
+	if served := 100 - line.Waiters(); served != 3 {
+		t.Fatalf("served %d", served)
+	}
+}
+
+func TestWaiterThatHasGoneButNotWokenTakesNothing(t *testing.T) {
+	line, sleepers := busyLine(t, "1/ms burst 1", 2)
+	sleepers[0].gone = true
+	line.Advance(ms)
+	if sleepers[0].Outcome != Abandoned || sleepers[1].Outcome != Granted {
+		t.Fatalf("outcomes %d and %d", sleepers[0].Outcome, sleepers[1].Outcome)
+	}
+}
+
+func TestWaiterMadeLateByATimerIsRefusedAtItsDeadline(t *testing.T) {
+	line, _ := busyLine(t, "1/100ms", 1)
+	hasty := join(line, 200*ms)
+	line.Advance(105 * ms)
+	line.Advance(200 * ms)
+	line.Wake(&hasty.Waiter, 200*ms)
+	if hasty.Outcome != Late || hasty.RetryAfter != 5*ms {
+		t.Fatalf("outcome %d, retry after %d", hasty.Outcome, hasty.RetryAfter)
+	}
+}
+
+// The only work that is not constant is a walk along the line, which leaves a
+// stale plan fresh. A walk after every cancellation would take 50,000 steps a waiter.
+func TestCancellingALongLineTakesLinearTime(t *testing.T) {
+	const waiters = 100_000
+	for name, reorder := range map[string]func([]*sleeper){
+		"first to last": func([]*sleeper) {},
+		"last to first": slices.Reverse[[]*sleeper],
+		"at random": func(s []*sleeper) {
+			rand.New(rand.NewPCG(1, 2)).Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			for _, limit := range []string{"1/s burst 1", "1/s"} {
+				line, sleepers := busyLine(t, limit, waiters)
+				reorder(sleepers)
+				steps := 0
+				for _, s := range sleepers[:waiters-1] {
+					s.leave(line)
+					if due := line.Forecast(1, 0); due < int64(line.Waiters()+1)*1000*ms {
+						t.Fatalf("%s: a newcomer behind %d is promised %d", limit, line.Waiters(), due)
+					}
+					if !line.backlog.plan.stale {
+						steps += line.Waiters()
+					}
+					join(line, model.Never).leave(line)
+				}
+				if due := line.Forecast(1, 0); steps > 200*waiters || due != 2000*ms {
+					t.Fatalf("%s: %d steps a waiter, and a newcomer behind the last is due at %d", limit, steps/waiters, due)
+				}
+			}
+		})
+	}
+}

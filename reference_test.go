@@ -1,0 +1,318 @@
+package pace_test
+
+import (
+	"math"
+	"math/big"
+	"slices"
+	"time"
+
+	"github.com/pace/pace"
+)
+
+// The reference is a limiter written the plain way, for the property tests to
+// compare with: balances are exact fractions that grow as time passes, a window
+// is a list of grants, and a forecast plays a copy forward.
+
+type refKind int
+
+const (
+	refSmooth refKind = iota
+	refBucket
+	refWindow
+)
+
+type refPart struct {
+	kind    refKind
+	perCall bool
+	rate    *big.Rat // permits a nanosecond
+	burst   *big.Rat // or a window's permits
+	period  time.Duration
+
+	balance *big.Rat // replaced, never changed, so that copies may share it
+	log     []refEntry
+}
+
+type refEntry struct {
+	at      time.Duration
+	permits int64
+	call    *refCall // nil for an overrun
+}
+
+func ratio[N ~int | ~int64](n N) *big.Rat { return big.NewRat(int64(n), 1) }
+func plus(a, b *big.Rat) *big.Rat         { return new(big.Rat).Add(a, b) }
+func minus(a, b *big.Rat) *big.Rat        { return new(big.Rat).Sub(a, b) }
+func times(a, b *big.Rat) *big.Rat        { return new(big.Rat).Mul(a, b) }
+func over(a, b *big.Rat) *big.Rat         { return new(big.Rat).Quo(a, b) }
+func floor(a *big.Rat) *big.Rat           { return new(big.Rat).SetInt(new(big.Int).Div(a.Num(), a.Denom())) }
+func ceiling(a *big.Rat) *big.Rat         { return minus(ratio(0), floor(minus(ratio(0), a))) }
+
+func lesser(a, b *big.Rat) *big.Rat {
+	if a.Cmp(b) < 0 {
+		return a
+	}
+	return b
+}
+
+// saturated rounds a down to an int64 of 0 or more.
+func saturated(a *big.Rat) int64 {
+	if a.Sign() < 0 {
+		return 0
+	}
+	return floor(lesser(a, ratio(int64(math.MaxInt64)))).Num().Int64()
+}
+
+func later(t, d time.Duration) time.Duration { return t + min(d, forever-t) }
+
+func (p *refPart) cost(n int) int64 {
+	if p.perCall {
+		return int64(min(n, 1))
+	}
+	return int64(n)
+}
+
+// room is the balance, or for a window what its log leaves.
+func (p *refPart) room() *big.Rat {
+	if p.kind != refWindow {
+		return p.balance
+	}
+	room := p.burst
+	for _, e := range p.log {
+		room = minus(room, ratio(e.permits))
+	}
+	return room
+}
+
+// due returns when the part has n permits, which it can hold.
+func (p *refPart) due(n int, now time.Duration) time.Duration {
+	missing := minus(ratio(0), p.room())
+	if p.kind != refSmooth {
+		missing = plus(missing, ratio(p.cost(n)))
+	}
+	if p.kind != refWindow {
+		return later(now, time.Duration(saturated(ceiling(over(missing, p.rate)))))
+	}
+	for i := 0; missing.Sign() > 0; i++ {
+		missing, now = minus(missing, ratio(p.log[i].permits)), p.log[i].at+p.period
+	}
+	return now
+}
+
+func (p *refPart) charge(permits int64, now time.Duration, call *refCall) {
+	p.balance = minus(p.balance, ratio(permits))
+	if p.kind == refWindow && permits > 0 {
+		p.log = append(slices.Clip(p.log), refEntry{now, permits, call})
+	}
+}
+
+func (p *refPart) refund(permits int64, call *refCall) {
+	p.balance = lesser(plus(p.balance, ratio(permits)), p.burst)
+	if i := slices.IndexFunc(p.log, func(e refEntry) bool { return e.call == call }); i >= 0 {
+		p.log = slices.Clone(p.log)
+		p.log[i].permits -= permits
+	}
+}
+
+// refCall is a call and, once ended is set, its answer.
+type refCall struct {
+	n        int
+	deadline time.Duration
+
+	ended      bool
+	at         time.Duration
+	err        error
+	retryAfter time.Duration
+}
+
+type reference struct {
+	keyed       bool
+	parts       []refPart
+	now         time.Duration
+	pausedUntil time.Duration
+	waiters     []*refCall
+	blurred     bool // see relieve
+}
+
+func (r *reference) begin(parts []refPart) {
+	r.parts = slices.Clone(parts)
+	for i := range r.parts {
+		p := &r.parts[i]
+		if p.balance, p.log = p.burst, nil; p.kind == refSmooth && !r.keyed {
+			p.balance = ratio(0)
+		}
+	}
+}
+
+func (r *reference) held() bool { return len(r.waiters) > 0 || r.now < r.pausedUntil }
+
+func (r *reference) idle() bool {
+	return !r.held() && !slices.ContainsFunc(r.parts, func(p refPart) bool { return p.room().Cmp(p.burst) < 0 })
+}
+
+func (r *reference) tooLarge(n int) bool {
+	return slices.ContainsFunc(r.parts, func(p refPart) bool { return p.kind != refSmooth && p.burst.Cmp(ratio(p.cost(n))) < 0 })
+}
+
+// due returns when a call for n permits passes, if nobody is ahead of it.
+func (r *reference) due(n int) time.Duration {
+	due := max(r.now, r.pausedUntil)
+	for _, p := range r.parts {
+		due = max(due, p.due(n, r.now))
+	}
+	return due
+}
+
+// runUntil lets time pass, and serves each waiter when it is due.
+func (r *reference) runUntil(end time.Duration) {
+	for len(r.waiters) > 0 && r.due(r.waiters[0].n) <= end {
+		r.serve()
+	}
+	r.refill(end, nil)
+}
+
+// serve moves on to the first waiter's time and serves all who are due then.
+func (r *reference) serve() {
+	first := r.waiters[0].n
+	due := r.due(first)
+	// A part that the waiter waited for was ready a fraction of a nanosecond
+	// earlier. What it gained since is kept, even beyond its burst.
+	r.refill(due, func(p *refPart) bool { return p.due(first, r.now) == due && r.pausedUntil < due })
+	for len(r.waiters) > 0 && r.due(r.waiters[0].n) == r.now {
+		w := r.waiters[0]
+		r.waiters = r.waiters[1:]
+		for i := range r.parts {
+			r.parts[i].charge(r.parts[i].cost(w.n), r.now, w)
+		}
+		w.ended, w.at = true, r.now
+	}
+	r.refill(due, nil)
+}
+
+func (r *reference) refill(end time.Duration, uncapped func(*refPart) bool) {
+	for i := range r.parts {
+		p := &r.parts[i]
+		balance := plus(p.balance, times(p.rate, ratio(end-r.now)))
+		if uncapped == nil || !uncapped(p) {
+			balance = lesser(balance, p.burst)
+		}
+		p.balance = balance
+		for len(p.log) > 0 && end-p.log[0].at >= p.period {
+			p.log = p.log[1:]
+		}
+	}
+	r.now = end
+}
+
+// forecast returns when a call for n permits would be served behind the waiters.
+func (r reference) forecast(n int) time.Duration {
+	last := &refCall{n: n}
+	r.parts, r.waiters = slices.Clone(r.parts), append(slices.Clone(r.waiters), last)
+	for i, w := range r.waiters[:len(r.waiters)-1] {
+		r.waiters[i] = &refCall{n: w.n}
+	}
+	for !last.ended {
+		if r.due(r.waiters[0].n) == forever {
+			return forever
+		}
+		r.serve()
+	}
+	return last.at
+}
+
+func (r *reference) until(t time.Duration) time.Duration {
+	if t == forever {
+		return forever
+	}
+	return t - r.now
+}
+
+func (r *reference) acquire(n int, maxWait time.Duration) *refCall {
+	call := &refCall{n: n, deadline: later(r.now, maxWait)}
+	r.admit(call)
+	return call
+}
+
+// admit puts calls in line, in order, except those that cannot be served in time.
+func (r *reference) admit(calls ...*refCall) {
+	var late []*refCall
+	for _, call := range calls {
+		switch {
+		case r.tooLarge(call.n):
+			call.ended, call.at, call.err = true, r.now, pace.ErrTooLarge
+		case r.forecast(call.n) > call.deadline:
+			late = append(late, call)
+		default:
+			r.waiters = append(r.waiters, call)
+		}
+	}
+	r.runUntil(r.now)
+	for _, call := range late {
+		call.ended, call.at, call.err, call.retryAfter = true, r.now, pace.ErrRefused, r.until(r.forecast(call.n))
+	}
+}
+
+// readmit follows whatever may have moved the waiters' times.
+func (r *reference) readmit() {
+	waiters := r.waiters
+	r.waiters = nil
+	r.admit(waiters...)
+}
+
+// relieve follows a refund or a waiter's leaving, which makes nobody later. The
+// exception is rounding: when another part of an All becomes the one waited for,
+// a time can slip by a nanosecond. If that passes a deadline, the history ends.
+func (r *reference) relieve() {
+	waiters := r.waiters
+	r.readmit()
+	r.blurred = len(r.parts) > 1 && slices.ContainsFunc(waiters, func(w *refCall) bool { return w.err != nil })
+}
+
+func (r *reference) settle(call *refCall, actual int, cancel bool) {
+	for i := range r.parts {
+		switch p := &r.parts[i]; {
+		case p.perCall && !cancel:
+		case actual > call.n:
+			p.charge(int64(actual-call.n), r.now, nil)
+		default:
+			p.refund(p.cost(call.n-actual), call)
+		}
+	}
+	if actual > call.n {
+		r.readmit()
+	} else {
+		r.relieve()
+	}
+}
+
+// setLimit moves to parts of the same kinds, in the same order.
+func (r *reference) setLimit(parts []refPart) {
+	old, fresh := r.parts, r.keyed && r.idle()
+	if r.begin(parts); fresh {
+		return
+	}
+	for i := range r.parts {
+		p, balance := &r.parts[i], old[i].balance
+		if p.kind == refSmooth && balance.Sign() > 0 {
+			balance = times(balance, over(p.burst, old[i].burst))
+		}
+		// A tick is the largest fraction of a permit that also measures a nanosecond's worth.
+		ticks := new(big.Rat).SetInt(p.rate.Denom())
+		p.balance, p.log = lesser(over(floor(times(balance, ticks)), ticks), p.burst), old[i].log
+	}
+	r.refill(r.now, nil)
+	r.readmit()
+}
+
+func (r *reference) status() pace.Status {
+	remaining := int64(math.MaxInt)
+	for _, p := range r.parts {
+		room := p.room()
+		if p.kind == refSmooth {
+			room = plus(room, ratio(1))
+		}
+		remaining = min(remaining, saturated(room))
+	}
+	if r.held() {
+		remaining = 0
+	}
+	return pace.Status{Remaining: int(remaining), NextPermit: r.until(r.forecast(1)), Waiters: len(r.waiters)}
+}
