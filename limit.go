@@ -20,14 +20,16 @@ type Limit struct {
 	misuse string    // the first mistake that the parts cannot show
 }
 
-type moreParts interface{ parts() []spec.Part }
+type moreParts interface{ appendTo([]spec.Part) []spec.Part }
 
-func (l Limit) parts() []spec.Part {
-	if l.rest == nil {
-		return []spec.Part{l.part}
+func (l Limit) appendTo(parts []spec.Part) []spec.Part {
+	if parts = append(parts, l.part); l.rest == nil {
+		return parts
 	}
-	return slices.Insert(l.rest.parts(), 0, l.part)
+	return l.rest.appendTo(parts)
 }
+
+func (l Limit) parts() []spec.Part { return l.appendTo(make([]spec.Part, 0, 1)) }
 
 func limitOf(parts []spec.Part) Limit {
 	limit := Limit{part: parts[0]}
@@ -77,7 +79,7 @@ func All(limits ...Limit) Limit {
 		if limit.misuse != "" {
 			return limit
 		}
-		parts = append(parts, limit.parts()...)
+		parts = limit.appendTo(parts)
 	}
 	return limitOf(spec.Simplify(parts))
 }
@@ -148,28 +150,36 @@ func (l Limit) onlyFor(modifier string, kinds ...spec.Kind) Limit {
 // Validate says what is wrong with l, if anything: a value out of range, or a
 // modifier on a kind that has no use for it.
 func (l Limit) Validate() error {
+	_, err := l.validParts()
+	return err
+}
+
+func (l Limit) validParts() ([]spec.Part, error) {
 	if l.misuse != "" {
-		return fmt.Errorf("pace: invalid limit: %s", l.misuse)
+		return nil, fmt.Errorf("pace: invalid limit: %s", l.misuse)
 	}
-	if err := spec.Validate(l.parts()); err != nil {
-		return fmt.Errorf("pace: invalid limit: %w", err)
+	parts := l.parts()
+	if err := spec.Validate(parts); err != nil {
+		return nil, fmt.Errorf("pace: invalid limit: %w", err)
 	}
-	return nil
+	return parts, nil
 }
 
 func (l Limit) compile() (*model.Rule, error) {
-	if err := l.Validate(); err != nil {
+	parts, err := l.validParts()
+	if err != nil {
 		return nil, err
 	}
-	return model.Compile(l.parts()), nil
+	return model.Compile(parts), nil
 }
 
 // String returns the text that [ParseLimit] reads back as l, or "invalid".
 func (l Limit) String() string {
-	if l.Validate() != nil {
+	parts, err := l.validParts()
+	if err != nil {
 		return "invalid"
 	}
-	return spec.Format(l.parts())
+	return spec.Format(parts)
 }
 
 // MarshalText returns l's String, or Validate's error.

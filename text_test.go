@@ -97,7 +97,7 @@ var badLimits = []struct{ text, names, works string }{
 	{"5m/s", `"5m" may be milli or million`, "5/min"},
 	{"40 t/s", `"40t" may be tokens or tera`, "40 tokens/s"},
 	{"100/min burts 20", `found "burts"`, "100/min burst 20"},
-	{"100/min 20/s", "comma", "100/min burst 20"},
+	{"100/min 20/s", `found "20"`, "100/min burst 20"},
 	{"100/min burst 0", "burst of at least 1", "100/min burst 20"},
 	{"2/s smooth smooth", "smooth is given twice", "100/s warmup 10s burst 5"},
 	{"2/s smooth warmup 1s", "exclude each other", "2/s warmup 10s"},

@@ -73,6 +73,10 @@ func (s *scanner) expected(what string) error {
 
 func (s *scanner) atNumber() bool { return strings.ContainsAny(s.peek(), "0123456789") }
 
+func (s *scanner) atDuration() bool {
+	return s.atNumber() && len(s.tokens) > 1 && timeUnits[strings.ToLower(s.tokens[1])] != 0
+}
+
 // number reads a number exactly, so that 1.1k is 1100 and no int64 is rounded.
 func (s *scanner) number(what string) (*big.Rat, error) {
 	if !s.atNumber() {
@@ -147,7 +151,7 @@ func (s *scanner) noun() noun {
 // duration reads 30s, 15 minutes or 1h30m; a bare unit stands for one of it.
 func (s *scanner) duration(what string) (time.Duration, error) {
 	total := new(big.Rat)
-	for first := true; first || s.atNumber(); first = false {
+	for first := true; first || s.atDuration(); first = false {
 		count := big.NewRat(1, 1)
 		if s.atNumber() {
 			var err error
