@@ -43,8 +43,7 @@ func (k Key) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (p
 			continue
 		}
 		if k.keyed.fallback != nil && errors.Is(err, ErrUnavailable) && ctx.Err() == nil {
-			grant, err = k.keyed.fallback.For(k.text).AcquireWithin(ctx, n, left)
-			grant.Fallback = true
+			grant, err = k.fallBack(ctx, n, left, err)
 		}
 		if err != nil {
 			return pace.Grant{}, err
@@ -52,6 +51,16 @@ func (k Key) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (p
 		grant.Waited += waited
 		return grant, nil
 	}
+}
+
+// fallBack decides in memory a call that Redis has failed.
+func (k Key) fallBack(ctx context.Context, n int, maxWait time.Duration, outage error) (pace.Grant, error) {
+	grant, err := k.keyed.fallback.For(k.text).AcquireWithin(ctx, n, maxWait)
+	if errors.Is(err, pace.ErrTooLarge) {
+		return grant, outage // not "never": it fits the shared limit
+	}
+	grant.Fallback = true
+	return grant, err
 }
 
 // attempt reserves one slot and waits for it. With errPaused, the grant tells

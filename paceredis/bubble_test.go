@@ -2,8 +2,7 @@ package paceredis_test
 
 import (
 	"context"
-	"errors"
-	"math"
+	"io"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -18,55 +17,65 @@ import (
 	"github.com/pace/pace/paceredis"
 )
 
-const forever = time.Duration(math.MaxInt64)
-
 // clockShim goes before the unchanged script, and gives it the time in the last
 // two arguments. Keys expire by that time too.
 const clockShim = `
 local micros, seconds = table.remove(ARGV), table.remove(ARGV)
 local server, nowMs = redis, seconds * 1e3 + math.floor(micros / 1e3)
-local function call(command, name, text, _, ttl)
+local function expire(name, ttl) return server.call('HSET', 'expiry', name, string.format('%d', nowMs + ttl)) end
+local function call(command, name, ...)
   if command == 'TIME' then return {seconds, micros} end
+  if command == 'PEXPIRE' then return expire(name, ...) end
   if command == 'SET' then
-    server.call('HSET', 'expiry', name, string.format('%d', nowMs + ttl))
-    return server.call('SET', name, text)
+    expire(name, select(3, ...))
+    return server.call('SET', name, (...))
   end
   if nowMs > tonumber(server.call('HGET', 'expiry', name) or nowMs) then server.call('DEL', name) end
-  return server.call(command, name)
+  return server.call(command, name, ...)
 end
 local redis = {call = call, pcall = call}
 `
 
+// storedName is where the key of [rig.key] is stored.
+const storedName = "pace:test:k"
+
 // A rig runs the script on a real server at the fake time of a synctest bubble.
 // Sockets stay outside the bubble; waiting for them does not move its clock.
 type rig struct {
-	server *redis.Client
-	sha    string
-	jobs   chan func()
-	done   chan struct{}
-	trips  atomic.Int64
-	step   atomic.Int64 // how far the server's clock is off, in ns
-	client *redis.Client
+	server  *redis.Client
+	client  *redis.Client // runs the script
+	general *redis.Client // runs it without its quick way
+	jobs    chan func()
+	done    chan struct{}
+
+	trips   atomic.Int64
+	step    atomic.Int64 // how far the server's clock is off, in ns
+	latency atomic.Int64 // how long a reply takes to come back, in ns
+	down    atomic.Bool  // calls fail after the latency, without running
 }
 
 func newRig(t *testing.T) *rig {
 	r := &rig{server: redistest.Start(t).Client(), jobs: make(chan func()), done: make(chan struct{})}
-	var err error
-	r.sha, err = r.server.ScriptLoad(t.Context(), clockShim+paceredis.Source).Result()
-	must(t, err)
-	r.client = redis.NewClient(r.server.Options())
-	r.client.AddHook(r)
+	r.client, r.general = r.clientOf(t, paceredis.Source), r.clientOf(t, paceredis.GeneralSource)
 	go func() {
 		for job := range r.jobs {
 			job()
 			r.done <- struct{}{}
 		}
 	}()
-	t.Cleanup(func() {
-		close(r.jobs)
-		r.client.Close()
-	})
+	t.Cleanup(func() { close(r.jobs) })
 	return r
+}
+
+func (r *rig) clientOf(t *testing.T, source string) *redis.Client {
+	sha, err := r.server.ScriptLoad(t.Context(), clockShim+source).Result()
+	must(t, err)
+	client := redis.NewClient(&redis.Options{Addr: r.server.Options().Addr})
+	t.Cleanup(func() { client.Close() })
+	client.AddHook(hook{process: func(redis.ProcessHook) redis.ProcessHook {
+		return func(_ context.Context, cmd redis.Cmder) error { return r.execute(sha, cmd) }
+	}})
+	return client
 }
 
 func (r *rig) outside(job func()) {
@@ -78,23 +87,19 @@ func (r *rig) outside(job func()) {
 // time exact to the nanosecond for a hundred days.
 var bubbleEpoch = time.Date(1999, 12, 31, 0, 0, 0, 0, time.UTC)
 
-func (r *rig) ProcessHook(redis.ProcessHook) redis.ProcessHook {
-	return func(_ context.Context, cmd redis.Cmder) (err error) {
-		r.trips.Add(1)
-		now := time.Since(bubbleEpoch) + time.Duration(r.step.Load())
-		args := append(slices.Clone(cmd.Args()), int64(now/time.Second), strconv.FormatFloat(float64(now%time.Second)/1e3, 'f', 3, 64))
-		args[1] = r.sha
-		var reply string
-		r.outside(func() { reply, err = r.server.Do(context.Background(), args...).Text() })
-		cmd.(interface{ SetVal(string) }).SetVal(reply)
-		return err
+func (r *rig) execute(sha string, cmd redis.Cmder) (err error) {
+	r.trips.Add(1)
+	defer time.Sleep(time.Duration(r.latency.Load()))
+	if r.down.Load() {
+		return io.EOF
 	}
-}
-
-func (*rig) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (*rig) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
+	now := time.Since(bubbleEpoch) + time.Duration(r.step.Load())
+	args := append(slices.Clone(cmd.Args()), int64(now/time.Second), strconv.FormatFloat(float64(now%time.Second)/1e3, 'f', 3, 64))
+	args[1] = sha
+	var reply string
+	r.outside(func() { reply, err = r.server.Do(context.Background(), args...).Text() })
+	cmd.(interface{ SetVal(string) }).SetVal(reply)
+	return err
 }
 
 // run runs a subtest in a bubble, on an empty server.
@@ -103,8 +108,11 @@ func (r *rig) run(t *testing.T, name string, test func(*testing.T)) {
 		must(t, r.server.FlushAll(t.Context()).Err())
 		r.trips.Store(0)
 		r.step.Store(0)
+		r.latency.Store(0)
+		r.down.Store(false)
 		synctest.Test(t, func(t *testing.T) {
-			defer time.Sleep(time.Second) // a goroutine that outlasts this fails the test
+			// A goroutine that outlasts this fails the test.
+			t.Cleanup(func() { time.Sleep(time.Second + time.Duration(r.latency.Load())) })
 			test(t)
 		})
 	})
@@ -115,79 +123,84 @@ func (r *rig) process(limit pace.Limit, opts ...paceredis.Option) *paceredis.Key
 	return paceredis.New(r.client, "test", limit, opts...)
 }
 
+// key returns one and the same key, as a new process sees it.
 func (r *rig) key(t *testing.T, limit string, opts ...paceredis.Option) paceredis.Key {
 	return r.process(parse(t, limit), opts...).For("k")
 }
 
-// life returns how long the key "k" will still be stored, or 0 if it is not.
-func (r *rig) life() time.Duration {
+// stored returns the state of [rig.key] and how long it will still be kept.
+func (r *rig) stored() (state string, life time.Duration) {
 	now := time.Since(bubbleEpoch).Milliseconds()
-	expiry := now
+	var expiry int64
 	r.outside(func() {
-		if ctx := context.Background(); r.server.Exists(ctx, "pace:test:k").Val() == 1 {
-			expiry, _ = r.server.HGet(ctx, "expiry", "pace:test:k").Int64()
-		}
+		state = r.server.Get(context.Background(), storedName).Val()
+		expiry, _ = r.server.HGet(context.Background(), "expiry", storedName).Int64()
 	})
-	return time.Duration(max(expiry-now, 0)) * time.Millisecond
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
+	if state == "" || expiry <= now {
+		return "", 0
 	}
+	return state, time.Duration(expiry-now) * ms
 }
 
-func equal[T comparable](t testing.TB, what string, got, want T) {
+// A waiter is a call under way in another goroutine.
+type waiter struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+	grant  pace.Grant
+	err    error
+	took   time.Duration
+}
+
+// begin returns once the call has ended or is asleep.
+func begin(t *testing.T, key pace.Acquirer, n int, maxWait time.Duration) *waiter {
+	ctx, cancel := context.WithCancel(t.Context())
+	w := &waiter{cancel: cancel, done: make(chan struct{})}
+	go func(start time.Time) {
+		defer close(w.done)
+		w.grant, w.err = key.AcquireWithin(ctx, n, maxWait)
+		w.took = time.Since(start)
+	}(time.Now())
+	synctest.Wait()
+	return w
+}
+
+func (w *waiter) end() error {
+	<-w.done
+	return w.err
+}
+
+func (w *waiter) passesAfter(t *testing.T, want time.Duration) {
 	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
+	must(t, w.end())
+	equal(t, "time taken", w.took, want)
+}
+
+func (w *waiter) leave(t *testing.T) {
+	t.Helper()
+	w.cancel()
+	matches(t, w.end(), context.Canceled)
+}
+
+// hook is a redis.Hook made of whichever functions are set.
+type hook struct {
+	dial    func(redis.DialHook) redis.DialHook
+	process func(redis.ProcessHook) redis.ProcessHook
+}
+
+func (h hook) DialHook(next redis.DialHook) redis.DialHook {
+	if h.dial == nil {
+		return next
 	}
+	return h.dial(next)
 }
 
-func parse(t testing.TB, text string) pace.Limit {
-	t.Helper()
-	limit, err := pace.ParseLimit(text)
-	must(t, err)
-	return limit
-}
-
-// take acquires n permits, which must be free.
-func take(t testing.TB, key paceredis.Key, n int) *pace.Grant {
-	t.Helper()
-	grant, err := key.AcquireWithin(t.Context(), n, 0)
-	must(t, err)
-	return &grant
-}
-
-// try reports whether n permits were free. Only a refusal counts as no.
-func try(t testing.TB, key paceredis.Key, n int) bool {
-	t.Helper()
-	_, err := key.AcquireWithin(t.Context(), n, 0)
-	if err != nil && !errors.Is(err, pace.ErrRefused) {
-		t.Error(err)
+func (h hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	if h.process == nil {
+		return next
 	}
-	return err == nil
+	return h.process(next)
 }
 
-func refusal(t testing.TB, err error) *pace.RefusedError {
-	t.Helper()
-	refused, ok := errors.AsType[*pace.RefusedError](err)
-	if !ok {
-		t.Fatalf("got %v, want a refusal", err)
-	}
-	return refused
-}
-
-func retryAfter(t testing.TB, key paceredis.Key, n int) time.Duration {
-	t.Helper()
-	_, err := key.AcquireWithin(t.Context(), n, 0)
-	return refusal(t, err).RetryAfter
-}
-
-func statusOf(t testing.TB, key paceredis.Key) pace.Status {
-	t.Helper()
-	status, err := key.Status(t.Context())
-	must(t, err)
-	return status
+func (hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
 }

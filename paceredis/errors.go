@@ -17,5 +17,5 @@ var (
 func unavailable(cause error) error { return fmt.Errorf("%w: %w", ErrUnavailable, cause) }
 
 func errForeign(key string) error {
-	return fmt.Errorf("paceredis: key %q holds other data, or state in the format of a later release; it is left as it is", key)
+	return fmt.Errorf("paceredis: key %q holds other data, damaged state, or state in the format of a later release; it is left as it is", key)
 }

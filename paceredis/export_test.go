@@ -1,4 +1,13 @@
 package paceredis
 
-// Source lets tests run the script behind a clock of their own.
-var Source = source
+// The script, and the same without its quick way, for tests to run behind a
+// clock of their own.
+var (
+	Source        = source
+	GeneralSource = join("wire", "rule", "meter", "window", "edition", "line", "store", "verbs")
+)
+
+const (
+	MaxCarriers = maxCarriers
+	MaxBacklog  = maxBacklog
+)

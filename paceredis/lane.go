@@ -21,6 +21,8 @@ const (
 	// With a fallback, a lane that has failed is shunned for as long as probes keep failing.
 	probeEvery = 100 * time.Millisecond
 	shunFor    = time.Second
+
+	forgetAfter = time.Minute
 )
 
 // A lane gathers calls into batches. A call leaves at once if a carrier is free,
@@ -42,7 +44,7 @@ type lane struct {
 }
 
 func (l *link) newLane(carry func(context.Context, []*call) error) *lane {
-	return &lane{link: l, carry: carry, recall: make(chan struct{})}
+	return &lane{link: l, carry: carry, recall: make(chan struct{}), heard: time.Now()}
 }
 
 func (l *lane) submit(c *call) {
@@ -119,7 +121,6 @@ func (l *lane) serve() {
 
 func (l *lane) work() {
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	for batch := l.take(); len(batch) > 0; batch = l.take() {
 		l.mu.Unlock()
 		// The batch is not any one caller's, so no caller's context can end it.
@@ -128,23 +129,36 @@ func (l *lane) work() {
 		l.record(failure)
 	}
 	l.carriers--
+	l.mu.Unlock()
 }
 
 // carryAlone makes the caller its own carrier, if the lane is idle and well.
 // Calls that arrive meanwhile get the other of the usual two.
 func (l *lane) carryAlone(c *call) bool {
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	if l.carriers > 0 || l.failure != nil {
+		l.mu.Unlock()
 		return false
 	}
 	l.carriers, l.started, l.heard = 1, c.posted, c.posted
 	l.mu.Unlock()
-	failure := l.sendThrough(c.lease, c.lease.punctual, []*call{c})
-	l.mu.Lock()
-	l.record(failure)
-	l.carriers--
+
+	var failure error
+	defer func() { // even if one of the client's hooks panics, which the caller may survive
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.record(failure)
+		l.carriers--
+	}()
+	failure = l.sendThrough(c.lease, c.lease.punctual, []*call{c})
 	return true
+}
+
+// unused reports whether the lane has had nothing to do for a long time.
+func (l *lane) unused() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.carriers == 0 && time.Since(l.heard) > forgetAfter
 }
 
 func (l *lane) record(failure error) {

@@ -30,8 +30,10 @@ func (l *link) leaseAt(now time.Time) *lease {
 	_ = stop // no one call may end it
 	fresh := &lease{Context: ctx, closes: now.Add(l.timeout / leaseShare)}
 	if l.single != nil {
+		// WithTimeout copies the options, and nobody else has seen this copy yet.
+		// A view for each lease picks up the hooks that were added meanwhile.
 		view := l.single.WithTimeout(l.timeout)
-		view.Options().ContextTimeoutEnabled = true // the view's own copy
+		view.Options().ContextTimeoutEnabled = true
 		fresh.punctual = view
 	}
 	l.lease.Store(fresh)

@@ -3,6 +3,7 @@ package paceredis
 import (
 	"context"
 	"fmt"
+	"maps"
 	"sync"
 	"sync/atomic"
 
@@ -21,8 +22,9 @@ type link struct {
 
 	// entry takes every call. For a Cluster it only sorts them into nodes, a lane
 	// for each, so that one that hangs holds up no other.
-	entry *lane
-	nodes sync.Map // from an address to its *lane
+	entry   *lane
+	nodesMu sync.Mutex
+	nodes   map[string]*lane // by address
 	// sharded says that one run of the script can take only one key.
 	sharded atomic.Bool
 }
@@ -33,7 +35,7 @@ func newLink(client redis.UniversalClient, s settings) *link {
 	l.sharded.Store(l.single == nil)
 	l.entry = l.newLane(l.send)
 	if l.cluster, _ = client.(*redis.ClusterClient); l.cluster != nil {
-		l.entry.carry = l.route
+		l.entry.carry, l.nodes = l.route, map[string]*lane{}
 	}
 	return l
 }
@@ -46,13 +48,23 @@ func (l *link) route(ctx context.Context, batch []*call) error {
 		if err != nil {
 			return l.fail(batch[i:], err)
 		}
-		node, known := l.nodes.Load(master.Options().Addr)
-		if !known {
-			node, _ = l.nodes.LoadOrStore(master.Options().Addr, l.newLane(l.send))
-		}
-		node.(*lane).submit(c)
+		l.laneTo(master.Options().Addr).submit(c)
 	}
 	return nil
+}
+
+// laneTo returns a node's lane. A new node may have replaced another, so that is
+// when unused lanes are dropped.
+func (l *link) laneTo(address string) *lane {
+	l.nodesMu.Lock()
+	defer l.nodesMu.Unlock()
+	node := l.nodes[address]
+	if node == nil {
+		maps.DeleteFunc(l.nodes, func(_ string, old *lane) bool { return old.unused() })
+		node = l.newLane(l.send)
+		l.nodes[address] = node
+	}
+	return node
 }
 
 // send finishes a batch of calls that have the same terms, in one round trip.

@@ -1,7 +1,7 @@
 // Package redistest starts real Redis servers for tests, on free loopback ports.
 //
 // It runs the program named by PACE_REDIS_SERVER, or else redis-server. Without
-// one a test is skipped, unless CI is true or the variable is set: then it fails.
+// one a test is skipped, unless that variable or CI is set: then it fails.
 package redistest
 
 import (
@@ -62,7 +62,7 @@ func program(t testing.TB) string {
 	t.Helper()
 	chosen := os.Getenv("PACE_REDIS_SERVER")
 	path, err := exec.LookPath(cmp.Or(chosen, "redis-server"))
-	if err != nil && (chosen != "" || os.Getenv("CI") == "true") {
+	if err != nil && (chosen != "" || os.Getenv("CI") != "") {
 		t.Fatalf("this test needs a Redis server: %v", err)
 	}
 	if err != nil {

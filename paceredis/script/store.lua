@@ -8,17 +8,16 @@
 --   slots    to the end
 local HEAD, EDITION, PLAN = '<c5dddB', '<dddHc0', '<dd'
 
--- open returns a key brought up to the server's time, or nil if something else
--- is stored under its name.
-local function open(name)
-  local text = redis.pcall('GET', name)
+-- parse returns a key brought up to the server's time. It fails, or returns nil,
+-- if the text is something else.
+local function parse(text)
   local editions = {}
   local key = {
     origin = clock, now = 0, seen = 0, paused = 0, editions = editions, waiters = 0,
     line = '', plan = false, stored = text and true, changed = false,
   }
   if not text then return key end
-  if type(text) ~= 'string' or text:sub(1, #FORMAT) ~= FORMAT then return nil end
+  if text:sub(1, #FORMAT) ~= FORMAT then return nil end
 
   local _, origin, seen, paused, count, at = decode(HEAD, text)
   if clock - origin < seen then
@@ -41,6 +40,18 @@ local function open(name)
     Line.serve(key)
   end
   return key
+end
+
+-- open returns the key stored under a name, or nothing if that holds other data,
+-- which must not fail the other keys of the batch.
+local function open(name)
+  local text = redis.pcall('GET', name)
+  if type(text) == 'table' then
+    if text.err:find('WRONGTYPE', 1, true) then return end
+    error(text)
+  end
+  local whole, key = pcall(parse, text)
+  return whole and key
 end
 
 -- save stores a key until it equals a new one.

@@ -6,7 +6,6 @@
 -- and grants before w.since are not in it.
 function loadWindow()
   local ENTRY, SIZE = '<dd', 16
-  local EXACT_ENTRIES, CELLS = 512, 256
 
   local function expire(w, now)
     while w.permits > 0 do
@@ -31,12 +30,6 @@ function loadWindow()
     return max(from, (excess > 0 and w.time or time) + w.rule.period)
   end
 
-  local function joinsNewest(w, now)
-    local cell = max(floor(w.rule.period / CELLS), 1)
-    local entries = (#w.log - w.head + 1) / SIZE + 1
-    return w.time >= now or entries >= EXACT_ENTRIES and floor(w.time / cell) == floor(now / cell)
-  end
-
   return {
     new = function(rule, now)
       return {rule = rule, used = 0, since = now, time = now, permits = 0, log = '', head = 1}
@@ -59,7 +52,7 @@ function loadWindow()
       expire(w, now)
       if w.permits == 0 then
         w.since, w.time = now, now
-      elseif not joinsNewest(w, now) then
+      elseif not joinsNewest(w.time, (#w.log - w.head + 1) / SIZE + 1, w.rule.period, now) then
         w.log, w.head, w.permits = olderEntries(w) .. encode(ENTRY, w.time, w.permits), 1, 0
       end
       -- A huge overrun fills the window no more than a smaller one, which keeps the sum exact.

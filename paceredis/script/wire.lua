@@ -22,8 +22,16 @@ local clock = serverTime[1] * 1e9 + serverTime[2] * 1e3
 local callerId, lastEra, limitAge, maxWaiters, callerLimit = decode(CALLER, ARGV[1])
 local answers, replies = {}, {} -- to the calls on one key; and all of those joined, by key
 
--- put stores a key for a time. As a number, a long one would be passed with an
--- exponent and rejected.
-local function put(name, text, life)
-  redis.call('SET', name, text, 'PX', string.format('%d', min(ceil(life / 1e6), LONGEST_TTL)))
+-- ttlOf returns text: as a number, a long life would be passed with an exponent
+-- and rejected.
+local function ttlOf(life) return string.format('%d', min(ceil(life / 1e6), LONGEST_TTL)) end
+
+local function put(name, text, life) redis.call('SET', name, text, 'PX', ttlOf(life)) end
+
+-- joinsNewest says whether a Window's grant at now shares its log's newest entry.
+local function joinsNewest(newest, entries, period, now)
+  local EXACT_ENTRIES, CELLS = 512, 256
+  if newest >= now or entries < EXACT_ENTRIES then return newest >= now end
+  local cell = max(floor(period / CELLS), 1)
+  return floor(newest / cell) == floor(now / cell)
 end
