@@ -52,9 +52,11 @@ func (k Key) TryAcquire(n int) bool {
 }
 
 // Pause holds the key's calls for d, as [Limiter.Pause] does. Paused keys are
-// never evicted, so it fails once they have grown the table to twice [MaxKeys].
+// never evicted, so once they have grown the table to twice [MaxKeys], it fails
+// for a key that is not held up already.
 func (k Key) Pause(_ context.Context, d time.Duration) error {
-	if k.keyed.table.Overfull() {
+	// Status also sweeps, which may be all that the table needs.
+	if k.keyed.table.Overfull() && k.Status().Remaining > 0 && k.keyed.table.Overfull() {
 		return errTooManyKeys
 	}
 	pause(k.keyed, k.hash, d)

@@ -235,11 +235,11 @@ func (r *Rule) Room(s *State, now int64) Room {
 }
 
 // Load ranks states by how far they are from Rested at now: 0 is Rested, and
-// about 1 is a part used up. Unlike elsewhere, now may be in the past.
+// about 1 is a part used up. It leaves s alone, and now may be in the past.
 func (r *Rule) Load(s *State, now int64) (load float64) {
 	for i := range r.parts {
 		if p := &r.parts[i]; p.Kind == spec.Window {
-			load += p.window.load(&s.part(i).log, now)
+			load += p.window.load(s.part(i).log, now)
 		} else {
 			load += p.meter.load(s.part(i).level, now)
 		}

@@ -113,8 +113,8 @@ func (w window) remaining(l *log, now int64) (room, refill int64) {
 
 // load goes by permits before age: a key that has used all of its quota is
 // further from idle than a newer one that has used little.
-func (w window) load(l *log, now int64) float64 {
-	w.expire(l, now)
+func (w window) load(l log, now int64) float64 {
+	w.expire(&l, now)
 	live := l.live()
 	if len(live) == 0 {
 		return 0

@@ -19,6 +19,7 @@ type Line struct {
 	pausedUntil int64
 	backlog     *backlog // nil unless somebody waits
 	start       model.Start
+	tookOne     bool
 }
 
 // Era counts the events that wiped a line's charges.
@@ -42,6 +43,7 @@ type Receipt struct {
 // Begin makes l a line that is new at now.
 func (l *Line) Begin(rule *model.Rule, start model.Start, now int64) {
 	l.Rule, l.Era, l.pausedUntil, l.backlog, l.start = rule, Era{}, math.MinInt64, nil, start
+	l.tookOne = false
 	rule.Begin(&l.State, start, now)
 }
 
@@ -57,7 +59,14 @@ func (l *Line) Waiters() int {
 }
 
 // Try takes n permits if they are free now and nobody is ahead.
-func (l *Line) Try(n, now int64) bool { return !l.Held(now) && l.Rule.Try(&l.State, n, now) }
+func (l *Line) Try(n, now int64) bool {
+	ok := !l.Held(now) && l.Rule.Try(&l.State, n, now)
+	l.tookOne = ok && n == 1
+	return ok
+}
+
+// TookOne reports whether the last Try since Begin took exactly one permit.
+func (l *Line) TookOne() bool { return l.tookOne }
 
 // Room returns what a new call could take now.
 func (l *Line) Room(now int64) model.Room {

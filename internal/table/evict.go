@@ -28,18 +28,26 @@ func markVictims(residents []resident) (forced int64) {
 	slices.Sort(sample)
 	cut := max(least, min(sample[len(sample)/share], (least+total/float64(candidates))/2))
 
-	quota := max(candidates/share, 1)
+	quota, ties := max(candidates/share, 1), 0
 	for _, r := range residents {
 		if r.load < cut {
 			quota--
+		} else if r.load == cut {
+			ties++
 		}
 	}
+	// Ties go at even steps: taking the first would leave the hashes of those who
+	// stay bunched at one end, and probes long.
+	owed := 0
 	for i := range residents {
 		r := &residents[i]
+		goes := r.load < cut
 		if r.load == cut {
-			quota--
+			if owed += quota; owed >= ties {
+				owed, goes = owed-ties, true
+			}
 		}
-		if r.load > 0 && (r.load < cut || r.load == cut && quota >= 0) {
+		if goes && r.load > 0 {
 			r.load = 0
 			forced++
 		}

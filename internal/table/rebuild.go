@@ -18,7 +18,7 @@ type rebuilding struct {
 
 // resident is a key on its way to a new segment.
 type resident struct {
-	key  uint64
+	at   int // in the old one
 	word int64
 	load float64
 }
@@ -43,15 +43,15 @@ func (t *Table) rebuild(s *shard, job rebuilding) (now int64) {
 	if !job.evict && job.change == nil {
 		asOf -= grace
 	}
-	for i := range residents {
-		residents[i].load = s.load(old.terms, residents[i].word, asOf, now)
+	for i, r := range residents {
+		residents[i].load = old.load(r.at, r.word, asOf, now)
 	}
 	if job.evict {
 		t.evictions.Add(markVictims(residents))
 	}
 	residents = slices.DeleteFunc(residents, func(r resident) bool { return r.load == 0 })
 
-	gained, room := len(residents)-int(s.keys), len(residents)
+	gained, room := len(residents)-s.keys, len(residents)
 	if job.evict {
 		gained++ // the newcomer, whom reserve could not count
 	}
@@ -59,7 +59,7 @@ func (t *Table) rebuild(s *shard, job rebuilding) (now int64) {
 		room++
 	}
 	t.keys.Add(int64(gained))
-	s.keys = int32(len(residents))
+	s.keys = len(residents)
 	s.segment.Store(t.rehouse(s, residents, room, job.change, now))
 	if room == 0 {
 		s.spare = nil
@@ -71,55 +71,48 @@ func (t *Table) rebuild(s *shard, job rebuilding) (now int64) {
 // compare-and-swap fails, and its caller takes the lock and finds the new
 // segment. So no debit is lost or made twice.
 func (s *segment) vacate(residents []resident) []resident {
-	for i := range s.slots {
-		if key := s.slots[i].key.Load(); key != 0 {
-			residents = append(residents, resident{key: key, word: s.slots[i].word.Swap(parked)})
+	for at := range s.slots {
+		if s.slots[at].key.Load() != 0 {
+			residents = append(residents, resident{at: at, word: s.slots[at].word.Swap(parked)})
 		}
 	}
 	return residents
 }
 
-// load is how far from idle a key was at asOf, or pinned.
-func (s *shard) load(terms *queue.Terms, word, asOf, now int64) float64 {
-	if word < firstLine {
-		return terms.Frame.Load(word, asOf)
-	}
-	line := s.lines[word-firstLine].line
-	if line.Held(now) {
-		return pinned
-	}
-	return line.Rule.Load(&line.State, asOf)
-}
-
 // rehouse returns a segment for room keys that holds the residents.
 func (t *Table) rehouse(s *shard, residents []resident, room int, change *model.Change, now int64) *segment {
-	old, oldLines := s.segment.Load().terms, s.lines
-	rule, era := old.Rule, old.Era
+	old := s.segment.Load()
+	rule, era := old.terms.Rule, old.terms.Era
 	if change != nil {
 		rule, era = change.To, era.After(change)
 	}
 	fresh := newSegment(t.termsAt(rule, era, now), room)
-	s.lines = make([]keyedLine, 0, min(len(oldLines), room))
 	for _, r := range residents {
-		if r.word >= firstLine || fresh.terms != old {
-			var line *queue.Line
-			if r.word >= firstLine {
-				line = oldLines[r.word-firstLine].line
-			} else {
-				line = s.unpack(old, r.word, now)
-			}
-			if change != nil {
-				waiters := line.Waiters()
-				line.Advance(now)
-				line.Apply(change, now)
-				if left := waiters - line.Waiters(); left != 0 {
-					t.waiters.Add(int64(-left))
-				}
-			}
-			r.word = s.store(fresh.terms, r.key, line, now)
+		key, line := old.slots[r.at].key.Load(), old.line(r.at)
+		at, _ := fresh.find(key)
+		// Nobody else can see fresh yet, so the order of these stores is free.
+		fresh.slots[at].key.Store(key)
+		if line == nil && fresh.terms == old.terms {
+			fresh.slots[at].word.Store(r.word)
+			continue
 		}
-		free, _ := fresh.find(r.key)
-		free.fill(r.key, r.word)
+		if line == nil {
+			line = s.spareLine()
+			old.terms.unpack(r.word, line, now)
+		}
+		if change != nil {
+			t.apply(change, line, now)
+		}
+		s.store(fresh, at, line, now)
 	}
 	return fresh
+}
+
+func (t *Table) apply(change *model.Change, line *queue.Line, now int64) {
+	waiters := line.Waiters()
+	line.Advance(now)
+	line.Apply(change, now)
+	if left := waiters - line.Waiters(); left != 0 {
+		t.waiters.Add(int64(-left))
+	}
 }

@@ -4,24 +4,20 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/pace/pace/internal/model"
 	"github.com/pace/pace/internal/queue"
 )
 
 type shard struct {
 	segment atomic.Pointer[segment]
 
-	mu      sync.Mutex
-	keys    int32
-	waiters int32       // on the open line, when it was opened
-	lines   []keyedLine // the keys whose state does not fit a word
-	spare   *queue.Line // holds a word's or a newcomer's state while it is open
-	open    *slot       // the open key's, or where it would go
-}
+	mu    sync.Mutex
+	keys  int
+	spare *queue.Line // holds a word's or a newcomer's state while it is open
 
-type keyedLine struct {
-	key  uint64
-	line *queue.Line
+	open    int // the open key's slot, or where it would go
+	waiters int // on the open line, when it was opened
+
+	_ [16]byte // to a cache line
 }
 
 // Open locks key's shard and returns its line, advanced to the current time.
@@ -29,61 +25,59 @@ func (t *Table) Open(key uint64) (line *queue.Line, now int64) {
 	s := t.shard(key)
 	s.mu.Lock()
 	segment := s.segment.Load()
-	slot, found := segment.find(key)
-	s.open, s.waiters = slot, 0
-	switch {
-	case !found:
-		now = t.now()
-		return s.rested(segment.terms, now), now
-	case slot.word.Load() < firstLine:
-		word := slot.word.Swap(parked)
+	at, found := segment.find(key)
+	s.open, s.waiters = at, 0
+	switch line = segment.line(at); {
+	case line != nil:
+		s.waiters, now = line.Waiters(), t.now()
+		line.Advance(now)
+		return line, now
+	case found:
+		word := segment.slots[at].word.Swap(parked)
 		// Read after parking, the time is no earlier than any grant on the word.
 		now = t.now()
-		return s.unpack(segment.terms, word, now), now
+		segment.terms.unpack(word, s.spareLine(), now)
+	default:
+		now = t.now()
+		segment.terms.rest(s.spareLine(), now)
 	}
-	line, now = s.lines[slot.word.Load()-firstLine].line, t.now()
-	s.waiters = int32(line.Waiters())
-	line.Advance(now)
-	return line, now
+	return s.spare, now
 }
 
 // Close stores the line that Open returned and unlocks its shard.
 func (t *Table) Close(key uint64, line *queue.Line, now int64) {
 	s := t.shard(key)
 	defer s.mu.Unlock()
-	if joined := line.Waiters() - int(s.waiters); joined != 0 {
+	if joined := line.Waiters() - s.waiters; joined != 0 {
 		t.waiters.Add(int64(joined))
 	}
-	terms, slot := s.segment.Load().terms, s.open
-	s.open = nil
-	switch {
-	case slot.key.Load() != key:
-		if line.Held(now) || line.Rule.Load(&line.State, now) > 0 {
-			t.insert(s, slot, key, line, now)
+	switch segment := s.segment.Load(); {
+	case segment.slots[s.open].key.Load() != key:
+		if line.TookOne() || line.Held(now) || line.Rule.Load(&line.State, now) > 0 {
+			t.insert(s, key, line, now)
 		}
-		return
-	case line == s.spare:
-		slot.word.Store(s.store(terms, key, line, now))
-	case terms.Frame.Exists():
-		if word, fits := terms.Pack(line, now); fits {
-			s.forgetLine(slot.word.Load() - firstLine)
-			slot.word.Store(word)
+	case line == s.spare || segment.terms.Frame.Exists():
+		s.store(segment, s.open, line, now)
+		if segment.terms.Frame.Expired(now) {
+			t.rebuild(s, rebuilding{})
 		}
-	}
-	if terms.Frame.Expired(now) {
-		t.rebuild(s, rebuilding{})
 	}
 }
 
-func (t *Table) insert(s *shard, free *slot, key uint64, line *queue.Line, now int64) {
-	segment, full := s.segment.Load(), !t.reserve()
-	if full || !segment.holds(int(s.keys)+1) || segment.terms.Frame.Expired(now) {
+func (t *Table) insert(s *shard, key uint64, line *queue.Line, opened int64) {
+	segment, at, now := s.segment.Load(), s.open, opened
+	if full := !t.reserve(); full || !segment.holds(s.keys+1) || segment.terms.Frame.Expired(now) {
 		s.spare = nil // rebuild must not reuse the newcomer's line
 		now = t.rebuild(s, rebuilding{newcomer: true, evict: full})
 		s.spare, segment = line, s.segment.Load()
-		free, _ = segment.find(key)
+		at, _ = segment.find(key)
 	}
-	free.fill(key, s.store(segment.terms, key, line, now))
+	if line.TookOne() && !segment.terms.Frame.Exists() {
+		segment.slots[at].word.Store(opened)
+	} else {
+		s.store(segment, at, line, now)
+	}
+	segment.slots[at].key.Store(key)
 	s.keys++
 }
 
@@ -100,39 +94,15 @@ func (t *Table) reserve() bool {
 	}
 }
 
-// rested returns the spare line, as that of a new key.
-func (s *shard) rested(terms *queue.Terms, now int64) *queue.Line {
+func (s *shard) spareLine() *queue.Line {
 	if s.spare == nil {
 		s.spare = new(queue.Line)
 	}
-	s.spare.Begin(terms.Rule, model.Rested, now)
-	s.spare.Era = terms.Era
 	return s.spare
 }
 
-func (s *shard) unpack(terms *queue.Terms, word, now int64) *queue.Line {
-	line := s.rested(terms, now)
-	terms.Frame.Unpack(word, &line.State)
-	return line
-}
-
-// store returns the word for a line that is not yet in lines.
-func (s *shard) store(terms *queue.Terms, key uint64, line *queue.Line, now int64) int64 {
-	if word, fits := terms.Pack(line, now); fits {
-		return word
-	}
-	if line == s.spare {
+func (s *shard) store(segment *segment, at int, line *queue.Line, now int64) {
+	if segment.store(at, line, now) && line == s.spare {
 		s.spare = nil
 	}
-	s.lines = append(s.lines, keyedLine{key, line})
-	return firstLine + int64(len(s.lines)-1)
-}
-
-// forgetLine removes lines[i] by moving the last line into its place.
-func (s *shard) forgetLine(i int64) {
-	last := len(s.lines) - 1
-	moved, _ := s.segment.Load().find(s.lines[last].key)
-	moved.word.Store(firstLine + i)
-	s.lines[i], s.lines[last] = s.lines[last], keyedLine{}
-	s.lines = s.lines[:last]
 }

@@ -38,10 +38,10 @@ func (t *Table) sweep(now int64) {
 func (t *Table) sweepShard(s *shard, now int64) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	segment, idle := s.segment.Load(), int32(0)
+	segment, idle := s.segment.Load(), 0
 	for i := range segment.slots {
 		slot := &segment.slots[i]
-		if slot.key.Load() == 0 || s.load(segment.terms, slot.word.Load(), now-grace, now) > 0 {
+		if slot.key.Load() == 0 || segment.load(i, slot.word.Load(), now-grace, now) > 0 {
 			continue
 		}
 		if idle++; idle*8 >= s.keys {

@@ -2,10 +2,10 @@
 //
 // Keys are 64-bit hashes, spread over shards of a few thousand, so that no step
 // takes long however large the table. A shard is an open-addressed array of
-// (hash, word) pairs that is read without a lock. The word is either the key's
-// whole state (see model.Frame) or the index of a queue.Line, which the shard's
-// lock guards. Keys are never deleted in place: growing, sweeping, evicting and
-// changing the limit all build the shard a new array.
+// (hash, word) pairs that is read without a lock. The word is the key's whole
+// state if that fits (see terms); otherwise the key has a queue.Line, which the
+// shard's lock guards. Keys are never deleted in place: growing, sweeping,
+// evicting and changing the limit all build the shard a new array.
 package table
 
 import (
@@ -24,7 +24,7 @@ type Table struct {
 	maxKeys int64
 	now     func() int64
 	sweepAt atomic.Int64
-	terms   atomic.Pointer[queue.Terms] // the newest, for shards to share
+	terms   atomic.Pointer[terms] // the newest, for shards to share
 
 	_         [64]byte // the counters change often; what is above is only read
 	keys      atomic.Int64
@@ -39,7 +39,7 @@ type Table struct {
 // New returns an empty table that reads the time from now.
 func New(rule *model.Rule, maxKeys int, now func() int64) *Table {
 	t := &Table{shards: make([]shard, shardCount(maxKeys)), maxKeys: int64(maxKeys), now: now}
-	terms := new(queue.NewTerms(rule, queue.Era{}, now()))
+	terms := newTerms(rule, queue.Era{}, now())
 	t.terms.Store(terms)
 	t.sweepAt.Store(now() + grace)
 	empty := newSegment(terms, 0)
@@ -60,12 +60,12 @@ func shardCount(maxKeys int) int {
 func (t *Table) shard(key uint64) *shard { return &t.shards[key&uint64(len(t.shards)-1)] }
 
 // Word finds a key's word without a lock. It returns nil if the key is absent or
-// the table keeps no states in words.
+// the rule has no frame.
 func (t *Table) Word(key uint64) (*atomic.Int64, *queue.Terms) {
 	segment := t.shard(key).segment.Load()
 	if segment.terms.Frame.Exists() {
-		if slot, found := segment.find(key); found {
-			return &slot.word, segment.terms
+		if at, found := segment.find(key); found {
+			return &segment.slots[at].word, &segment.terms.Terms
 		}
 	}
 	return nil, nil
@@ -95,7 +95,7 @@ func (t *Table) SetRule(rule *model.Rule) {
 		return
 	}
 	change := model.NewChange(old.Rule, rule)
-	t.terms.Store(new(queue.NewTerms(rule, old.Era.After(change), t.now())))
+	t.terms.Store(newTerms(rule, old.Era.After(change), t.now()))
 	for i := range t.shards {
 		s := &t.shards[i]
 		s.mu.Lock()
@@ -105,12 +105,12 @@ func (t *Table) SetRule(rule *model.Rule) {
 }
 
 // termsAt returns terms for rule whose frame, if it has one, covers now.
-func (t *Table) termsAt(rule *model.Rule, era queue.Era, now int64) *queue.Terms {
+func (t *Table) termsAt(rule *model.Rule, era queue.Era, now int64) *terms {
 	newest := t.terms.Load()
 	if newest.Rule == rule && (newest.Frame.Covers(now) || !newest.Frame.Exists()) {
 		return newest
 	}
-	terms := new(queue.NewTerms(rule, era, now))
+	terms := newTerms(rule, era, now)
 	if newest.Rule == rule {
 		t.terms.CompareAndSwap(newest, terms)
 	}
