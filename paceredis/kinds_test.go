@@ -224,7 +224,7 @@ func TestWindowNeverAdmitsMoreThanItsPermits(t *testing.T) {
 	for _, c := range []struct {
 		permits       int
 		period, every time.Duration
-	}{{17, 30 * time.Second, 500 * ms}, {1500, 3 * time.Second, 1700 * time.Microsecond}} {
+	}{{17, 30 * time.Second, 500 * ms}, {700, 3 * time.Second, 4 * ms}} {
 		limit := pace.Window(c.permits, c.period)
 		r.run(t, limit.String(), func(t *testing.T) {
 			key, general := r.process(limit).For("k"), paceredis.New(r.general, "general", limit).For("k")

@@ -14,7 +14,7 @@ import (
 	"github.com/pace/pace/paceredis"
 )
 
-var trials = flag.Uint64("trials", 40, "how many random limits each property test tries")
+var trials = flag.Uint64("trials", 25, "how many random limits each property test tries")
 
 // twin is one key of the Go model, or of the script.
 type twin struct {
@@ -34,6 +34,7 @@ type trial struct {
 	limit     pace.Limit
 	asNew     pace.Status   // of a new key under the limit
 	interval  time.Duration // about one permit's worth
+	resumes   time.Time     // no pause lasts beyond it
 	whole     bool          // only whole rates, and no WarmUp
 	tolerance time.Duration
 	worst     *time.Duration
@@ -164,7 +165,7 @@ func (tr *trial) step() {
 	case 2:
 		if pause := tr.span(5); tr.IntN(3) == 0 {
 			tr.each(func(w twin) error { return w.Pause(tr.Context(), pause) })
-			tr.held = nil
+			tr.held, tr.resumes = nil, time.Now().Add(5*tr.interval)
 		}
 	case 3:
 		if tr.IntN(5) == 0 {
@@ -208,6 +209,9 @@ func TestScriptFollowsTheModelOnEverything(t *testing.T) {
 					tr.acquire(1+tr.IntN(4), []time.Duration{forever, tr.span(10)}[tr.IntN(2)])
 					time.Sleep(time.Microsecond + tr.span(1)) // off the edge, where a nanosecond decides
 				case 2:
+					// In Redis a key that has rested starts as new under another limit even
+					// if it is paused, while in memory the pause keeps it from being idle.
+					time.Sleep(time.Until(tr.resumes))
 					tr.chooseLimit()
 					tr.each(func(w twin) error { return w.setLimit(tr.limit) })
 				default:

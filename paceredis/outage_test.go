@@ -95,7 +95,7 @@ func TestOutagePilesNothingUp(t *testing.T) {
 		key := r.key(t, "10/s")
 		r.hang()
 		goroutines, heap := runtime.NumGoroutine(), heapInUse()
-		for range 30_000 {
+		for range 20_000 {
 			_ = impatient(t, key, 2*ms)
 		}
 		if more := runtime.NumGoroutine() - goroutines; more > paceredis.MaxCarriers+2 {

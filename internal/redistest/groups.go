@@ -11,13 +11,19 @@ import (
 
 const slots = 16384
 
-// A Cluster is three masters that share the slots evenly, in order.
+// A Cluster is masters that share the slots evenly, in order.
 type Cluster []*Server
 
-// StartCluster returns a Cluster that is ready.
+// StartCluster returns a Cluster of three that is ready.
 func StartCluster(t testing.TB) Cluster {
 	t.Helper()
-	c := make(Cluster, 3)
+	return StartClusterOf(t, 3)
+}
+
+// StartClusterOf is StartCluster for any number of masters.
+func StartClusterOf(t testing.TB, masters int) Cluster {
+	t.Helper()
+	c := make(Cluster, masters)
 	for i := range c {
 		var bus string
 		c[i] = start(t, func() []string {
@@ -39,7 +45,17 @@ func StartCluster(t testing.TB) Cluster {
 
 // Client returns a new client with default options. It is closed when the test ends.
 func (c Cluster) Client() *redis.ClusterClient {
-	return closing(c[0].t, redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{c[0].Addr, c[1].Addr, c[2].Addr}}))
+	var addrs []string
+	for _, node := range c {
+		addrs = append(addrs, node.Addr)
+	}
+	return closing(c[0].t, redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs}))
+}
+
+// Home returns the slot of a key, and the index of the master that first had it.
+func (c Cluster) Home(key string) (slot, master int) {
+	slot = int(c[0].Do("cluster", "keyslot", key).(int64))
+	return slot, ((slot+1)*len(c) - 1) / slots
 }
 
 // A Watched is a master and its replica under one Sentinel.

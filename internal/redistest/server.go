@@ -64,8 +64,7 @@ func program(t testing.TB) string {
 	path, err := exec.LookPath(cmp.Or(chosen, "redis-server"))
 	if err != nil && (chosen != "" || os.Getenv("CI") != "") {
 		t.Fatalf("this test needs a Redis server: %v", err)
-	}
-	if err != nil {
+	} else if err != nil {
 		t.Skipf("install redis-server, or name a server in PACE_REDIS_SERVER, to run this test: %v", err)
 	}
 	return path
