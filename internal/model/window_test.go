@@ -18,6 +18,19 @@ func TestLogIsBoundedWhateverTheQuota(t *testing.T) {
 	}
 }
 
+func TestFullLogReusesItsMemory(t *testing.T) {
+	w, now := window{permits: 1 << 40, period: 1000}, int64(0)
+	var l log
+	if allocations := testing.AllocsPerRun(20, func() {
+		for range 10 * w.period {
+			now++
+			w.charge(&l, 1, now)
+		}
+	}); allocations != 0 {
+		t.Fatalf("%v allocations in ten periods", allocations)
+	}
+}
+
 // Merged entries may hold a grant for a cell too long, but never too briefly,
 // whichever grants are refunded.
 func TestMergedLogErrsOnlyOnTheSafeSide(t *testing.T) {
