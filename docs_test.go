@@ -1,10 +1,12 @@
 package pace_test
 
 import (
+	"go/build"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -45,7 +47,7 @@ func TestGoInTheDocsIsCopiedFromCodeThatCompiles(t *testing.T) {
 }
 
 func TestLinksInTheDocsLeadToFiles(t *testing.T) {
-	links := regexp.MustCompile(`\]\(([^):#]+)[)#]`)
+	links := regexp.MustCompile(`\]\(([^):#]*[./][^):#]*)[)#]`)
 	for path, text := range filesEnding(t, ".md") {
 		for _, link := range links.FindAllStringSubmatch(text, -1) {
 			// A module zip leaves out bench, which is a module of its own.
@@ -54,6 +56,32 @@ func TestLinksInTheDocsLeadToFiles(t *testing.T) {
 				t.Errorf("%s: %v", path, err)
 			}
 		}
+	}
+}
+
+func TestArchitecturePageMatchesTheImports(t *testing.T) {
+	const module = "github.com/pace/pace"
+	page, err := os.ReadFile("docs/architecture.md")
+	must(t, err)
+	rows := regexp.MustCompile("(?m)^\\| `([a-z/]+)` \\|.*\\|(.*)\\|").FindAllStringSubmatch(string(page), -1)
+	equal(t, "the page lists packages", len(rows) > 0, true)
+	for _, row := range rows {
+		directory := row[1]
+		if directory == "pace" {
+			directory = "."
+		}
+		found, err := build.ImportDir(directory, 0)
+		must(t, err)
+		var imported []string
+		for _, name := range found.Imports {
+			if strings.HasPrefix(name, module) {
+				imported = append(imported, "`"+filepath.Base(name)+"`")
+			}
+		}
+		listed := strings.Fields(strings.ReplaceAll(row[2], ",", ""))
+		slices.Sort(imported)
+		slices.Sort(listed)
+		equal(t, row[1]+" imports", strings.Join(imported, " "), strings.Join(listed, " "))
 	}
 }
 
