@@ -75,7 +75,7 @@ func TestPiecesFollowSetLimit(t *testing.T) {
 				l := limiter(t, c.from)
 				time.AfterFunc(change, func() { setLimit(t, l, c.to) })
 				total, largest, _ := move.during(t, change+30*time.Second, wrap(l), 1<<20).after(change)
-				if want := 30 * c.perSecond; largest != c.piece || total < want*96/100 || total > want*101/100 {
+				if want := 30 * c.perSecond; largest != c.piece || total < want/100*96 || total > want/100*101 {
 					t.Errorf("%d bytes in pieces of up to %d, want %d in pieces of %d", total, largest, want, c.piece)
 				}
 			})

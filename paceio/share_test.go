@@ -29,11 +29,11 @@ func wantEvenShares(t *testing.T, traces []*trace, from time.Duration, total int
 	fair, sum := total/len(traces), 0
 	for i, tr := range traces {
 		got, _, _ := tr.after(from)
-		if sum += got; got < fair*90/100 || got > fair*110/100 {
+		if sum += got; got < fair-fair/10 || got > fair+fair/10 {
 			t.Errorf("stream %d moved %d, want about %d", i, got, fair)
 		}
 	}
-	if sum < total*99/100 || sum > total*101/100 {
+	if sum < total-total/100 || sum > total+total/100 {
 		t.Errorf("all moved %d, want %d", sum, total)
 	}
 }

@@ -170,7 +170,7 @@ func TestBytesSurviveFailuresAndChangesOfTheLimiter(t *testing.T) {
 
 func TestSteadyStreamDoesNotAllocate(t *testing.T) {
 	buf := make([]byte, 4096)
-	l := limiter(t, "1TB/s burst 1TB")
+	l := limiter(t, "1TB/s burst 1GB")
 	r, w := paceio.NewReader(t.Context(), endless{}, l), paceio.NewWriter(t.Context(), io.Discard, l)
 	if allocs := testing.AllocsPerRun(1000, func() { _, _ = r.Read(buf); _, _ = w.Write(buf) }); allocs != 0 {
 		t.Errorf("%v allocations", allocs)

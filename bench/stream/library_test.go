@@ -112,6 +112,11 @@ func BenchmarkStreamFile(b *testing.B) {
 	}
 }
 
+// overwriter writes to a file's start each time, so that it stays in the cache.
+type overwriter struct{ file *os.File }
+
+func (o overwriter) Write(p []byte) (int, error) { return o.file.WriteAt(p, 0) }
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -129,11 +134,13 @@ func BenchmarkStreamOverhead(b *testing.B) {
 	}
 	null := must(os.OpenFile(os.DevNull, os.O_WRONLY, 0))
 	defer null.Close()
+	file := must(os.Create(filepath.Join(b.TempDir(), "output")))
+	defer file.Close()
 	for _, work := range []struct {
 		to   string
 		dst  io.Writer
 		call int
-	}{{"discard", io.Discard, 32 << 10}, {"null", null, 32 << 10}, {"null", null, 512}} {
+	}{{"discard", io.Discard, 32 << 10}, {"null", null, 32 << 10}, {"null", null, 512}, {"file", overwriter{file}, 32 << 10}} {
 		for _, c := range unhindered(struct{ io.Writer }{work.dst}) {
 			b.Run(fmt.Sprintf("to=%s,call=%d/%s", work.to, work.call, c.name), func(b *testing.B) {
 				dst, buf := io.Writer(struct{ io.Writer }{c.dst}), make([]byte, work.call)

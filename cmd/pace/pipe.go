@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -113,18 +114,20 @@ func (f *pipeFlags) checkUnit() error {
 
 // awaitCopy returns the result of move, or the cause of ctx once that ends.
 func awaitCopy(ctx context.Context, move func() error) error {
-	result := make(chan error, 1)
-	go func() { result <- move() }()
+	var err error
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		err = move()
+	}()
 	select {
-	case err := <-result:
-		if ctx.Err() == nil {
-			return err
-		}
+	case <-ended:
+		return cmp.Or(context.Cause(ctx), err)
 	case <-ctx.Done():
-		select {
-		case <-result:
-		case <-time.After(pipeGrace):
-		}
+	}
+	select {
+	case <-ended:
+	case <-time.After(pipeGrace):
 	}
 	return context.Cause(ctx)
 }
