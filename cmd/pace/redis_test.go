@@ -37,7 +37,7 @@ func TestURLsReachClusterAndSentinel(t *testing.T) {
 		cluster[0].URL() + "?addr=" + cluster[1].Addr,
 		watched.Sentinel.URL() + "?master_name=watched",
 	} {
-		for _, key := range strings.FieldsSeq("a b c d e f") {
+		for key := range strings.FieldsSeq("a b c d e f") {
 			for _, code := range []int{0, exitNotYet} {
 				if got := runPace(t, "", "wait", "--limit=1/h", "-t0", "--redis", address, "--key", key); got.code != code {
 					t.Errorf("%s: got %+v; want exit code %d", address, got, code)
