@@ -2,6 +2,7 @@ package pacegrpc
 
 import (
 	"context"
+	"errors"
 	"io"
 	"sync/atomic"
 
@@ -90,7 +91,7 @@ func (s *clientStream) SendMsg(message any) error {
 		return err
 	}
 	err := s.ClientStream.SendMsg(message)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		s.cancel()
 	}
 	return err
@@ -113,7 +114,7 @@ func (s *clientStream) RecvMsg(message any) error {
 }
 
 func (s *clientStream) finish(err error) {
-	if !s.finished.Swap(true) && err != io.EOF { //nolint:errorlint // gRPC does not wrap io.EOF
+	if !s.finished.Swap(true) && !errors.Is(err, io.EOF) {
 		s.gate.heed(s.ctx, s.limiter, err, s.Trailer)
 	}
 	s.cancel()

@@ -119,7 +119,7 @@ func TestCallThatWouldMissItsDeadlineFailsAtOnceAndIsNotSent(t *testing.T) {
 
 func TestClientIsToldWhyItsLimiterFailed(t *testing.T) {
 	cause := errors.New("no store")
-	err := ends(t, callUnary, start(t, &service{}, nil, paced(&scripted{err: cause})...), codes.Unavailable)
+	err := failure(t, callUnary, start(t, &service{}, nil, paced(&scripted{err: cause})...), codes.Unavailable)
 	if !errors.Is(err, cause) || !strings.Contains(err.Error(), "no store") {
 		t.Error(err)
 	}

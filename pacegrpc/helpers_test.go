@@ -152,7 +152,13 @@ func eachKindOfCall(t *testing.T, test func(*testing.T, caller)) {
 }
 
 // ends makes a call, and checks its code and its pushback trailers.
-func ends(t *testing.T, call caller, client pb.TestServiceClient, code codes.Code, pushback ...string) error {
+func ends(t *testing.T, call caller, client pb.TestServiceClient, code codes.Code, pushback ...string) {
+	t.Helper()
+	_ = failure(t, call, client, code, pushback...)
+}
+
+// failure is ends for those who look further into the error.
+func failure(t *testing.T, call caller, client pb.TestServiceClient, code codes.Code, pushback ...string) error {
 	t.Helper()
 	trailer, err := call(t.Context(), client)
 	if status.Code(err) != code || !slices.Equal(trailer[pushbackKey], pushback) {

@@ -33,7 +33,7 @@ func TestRefusalNeverInvitesAnEarlyRetry(t *testing.T) {
 			{forever, forever, "-1"},
 		} {
 			s := &service{}
-			err := ends(t, call, start(t, s, guarded(refusesAfter(0, c.wait))), codes.ResourceExhausted, c.pushback)
+			err := failure(t, call, start(t, s, guarded(refusesAfter(0, c.wait))), codes.ResourceExhausted, c.pushback)
 			if retryInfo(err) != c.told || s.handled.Load() != 0 {
 				t.Errorf("a wait of %v: told %v, handled %d", c.wait, retryInfo(err), s.handled.Load())
 			}
@@ -81,7 +81,7 @@ func TestCallThatCanNeverFitIsNotRetried(t *testing.T) {
 	eachKindOfCall(t, func(t *testing.T, call caller) {
 		cost := pacegrpc.Cost(func(context.Context, string, any) int { return 6 })
 		client := start(t, &service{}, guarded(pace.New(pace.Window(5, time.Hour)), cost), slowRetries)
-		if err := ends(t, call, client, codes.ResourceExhausted, "-1"); retryInfo(err) != 0 {
+		if err := failure(t, call, client, codes.ResourceExhausted, "-1"); retryInfo(err) != 0 {
 			t.Errorf("told to retry after %v", retryInfo(err))
 		}
 	})
@@ -91,7 +91,7 @@ func TestBrokenLimiterLetsNothingThroughAndTellsNoSecrets(t *testing.T) {
 	eachKindOfCall(t, func(t *testing.T, call caller) {
 		s := &service{}
 		broken := &scripted{err: errors.Join(errors.New("dial secret-host"), context.DeadlineExceeded)}
-		err := ends(t, call, start(t, s, guarded(broken)), codes.Unavailable)
+		err := failure(t, call, start(t, s, guarded(broken)), codes.Unavailable)
 		if strings.Contains(err.Error(), "secret") || s.handled.Load() != 0 {
 			t.Errorf("%v; handled %d", err, s.handled.Load())
 		}
@@ -100,7 +100,7 @@ func TestBrokenLimiterLetsNothingThroughAndTellsNoSecrets(t *testing.T) {
 
 func TestNegativeCostIsNamed(t *testing.T) {
 	cost := pacegrpc.Cost(func(context.Context, string, any) int { return -1 })
-	err := ends(t, callUnary, start(t, &service{}, guarded(&scripted{}, cost)), codes.Internal)
+	err := failure(t, callUnary, start(t, &service{}, guarded(&scripted{}, cost)), codes.Internal)
 	if !strings.Contains(err.Error(), "Cost") {
 		t.Error(err)
 	}

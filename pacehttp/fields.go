@@ -4,6 +4,7 @@ import (
 	"errors"
 	"iter"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -44,8 +45,8 @@ func escapes(text string) bool { return (len(text)-len(strings.TrimRight(text, `
 // members yields the members of a list that may span several lines, last first.
 func members(lines []string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for i := len(lines) - 1; i >= 0; i-- {
-			for member := range backward(lines[i], ',') {
+		for _, line := range slices.Backward(lines) {
+			for member := range backward(line, ',') {
 				if !yield(member) {
 					return
 				}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -55,7 +54,7 @@ func TestEachHostHasItsOwnRateAndItsOwnPause(t *testing.T) {
 func TestARealSiteIsCrawledOnce(t *testing.T) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, `<a href="#top"></a><A HREF=" old "></A><a href="mailto:x"></a><a href="%"></a>`)
+		fmt.Fprint(w, `<a href="#top"></a><A HREF=" old "></A><a href="mailto:x"></a><a href=":"></a>`)
 	})
 	mux.Handle("/old", http.RedirectHandler("/gone", http.StatusMovedPermanently))
 	server := httptest.NewServer(mux)
