@@ -40,14 +40,22 @@ func (c *lossy) Read(b []byte) (int, error) {
 	return n, err
 }
 
-func losing(lose *atomic.Bool) hook {
+// slow is a connection on which every reply takes 100 ms.
+type slow struct{ net.Conn }
+
+func (c slow) Read(b []byte) (int, error) {
+	time.Sleep(100 * ms)
+	return c.Conn.Read(b)
+}
+
+func wrapping(wrap func(net.Conn) net.Conn) hook {
 	return hook{dial: func(next redis.DialHook) redis.DialHook {
 		return func(ctx context.Context, network, addr string) (net.Conn, error) {
 			conn, err := next(ctx, network, addr)
 			if err != nil {
 				return nil, err
 			}
-			return &lossy{Conn: conn, lose: lose}, nil
+			return wrap(conn), nil
 		}
 	}}
 }
@@ -62,8 +70,9 @@ func TestALostReplyIsChargedOnce(t *testing.T) {
 	t.Parallel()
 	var lose atomic.Bool
 	single, cluster := redistest.Start(t).Client(), redistest.StartCluster(t).Client()
-	single.AddHook(losing(&lose))
-	cluster.OnNewNode(func(node *redis.Client) { node.AddHook(losing(&lose)) })
+	losing := wrapping(func(conn net.Conn) net.Conn { return &lossy{Conn: conn, lose: &lose} })
+	single.AddHook(losing)
+	cluster.OnNewNode(func(node *redis.Client) { node.AddHook(losing) })
 	for _, client := range []redis.UniversalClient{single, cluster} {
 		keyed, keys := daily(client, 10), numbered("user-%d", 100)
 		key := keyed.For("k")
@@ -87,6 +96,19 @@ func TestALostReplyIsChargedOnce(t *testing.T) {
 		for _, text := range keys {
 			equal(t, "charged at most once", statusOf(t, keyed.For(text)).Remaining >= 9, true)
 		}
+	}
+}
+
+// A call on a new connection takes several round trips, each of which is within the timeout.
+func TestTheTimeoutCoversAWholeCall(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	remaining(t, daily(server.Client(), 10).For("k"), 10) // the server learns the script
+	for _, ctx := range contexts(t) {
+		client := server.Client()
+		client.AddHook(wrapping(func(conn net.Conn) net.Conn { return slow{conn} }))
+		_, err := daily(client, 10, paceredis.Timeout(250*ms)).For("k").Acquire(ctx, 1)
+		unavailable(t, err)
 	}
 }
 

@@ -77,7 +77,7 @@ func followGuava(t *testing.T, keyed *paceredis.Keyed, step string) {
 		}
 	case scans(step, "try %d %d refused", &n, &maxWait):
 		_, err := key.AcquireWithin(t.Context(), n, maxWait)
-		refusal(t, err)
+		matches(t, err, pace.ErrRefused)
 	default:
 		t.Fatalf("unknown step %q", step)
 	}

@@ -64,7 +64,7 @@ func TestEveryKindKeepsTheRules(t *testing.T) {
 			drain(t, key)
 			time.Sleep(retryAfter(t, key, 2) - 1)
 			equal(t, "RetryAfter", retryAfter(t, key, 2), 1)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			take(t, key, 2)
 		},
 		"maxWait is inclusive": func(t *testing.T, key paceredis.Key) {

@@ -75,8 +75,8 @@ func TestEveryVerbOnEveryKindOfServer(t *testing.T) {
 				useEveryVerb(t, paceredis.New(client, limit, parse(t, limit), patient))
 			}
 			waitForReal(t, paceredis.New(client, "waiting", parse(t, "20/s burst 1"), patient).For("k"))
-			long := daily(client, 100).For("a long log")
-			for left := 99; left >= 0; left-- {
+			long := daily(client, 1000).For("a long log")
+			for left := 999; left >= 900; left-- {
 				equal(t, "Remaining", take(t, long, 1).Remaining, left)
 			}
 		})

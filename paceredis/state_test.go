@@ -70,7 +70,7 @@ func isForeign(t *testing.T, err error) {
 func TestOtherDataIsLeftAlone(t *testing.T) {
 	r := newRig(t)
 	bucket, window := format1(t, "bucket"), format1(t, "window")
-	for _, limit := range []string{"10/s burst 100", "10/min"} {
+	for _, limit := range []string{"10/s burst 100", "10/min", "1000/min"} {
 		for name, data := range map[string]string{
 			"text": "hello", "nothing": "", "cut short": bucket[:100], "a log cut short": window[:len(window)-3],
 			"a later bucket": "pace\x02" + bucket[5:], "a later window": "pace\x02" + window[5:],
@@ -120,6 +120,7 @@ func TestTheServerExpiresState(t *testing.T) {
 	client := redistest.Start(t).Client()
 	for limit, life := range map[string]time.Duration{
 		"100/h":                            time.Hour,
+		"1000/h":                           time.Hour,
 		"100/h burst 200":                  time.Hour,
 		"100/1000000s":                     1e9 * ms, // a round number, which some servers would give an exponent
 		"100/h, 100 calls/day":             24 * time.Hour,

@@ -71,11 +71,13 @@ type load struct {
 	callers, keys int
 	permits       int
 	refused       bool
+	background    bool // the calls' context cannot be cancelled, unlike a request's
 }
 
 // The permits are enough for any run, yet so few that no key goes idle in one.
 var (
-	lone     = load{name: "1-caller", callers: 1, keys: 1, permits: 10_000_000}
+	lone     = load{name: "1-caller", callers: 1, keys: 1, permits: 10_000_000, background: true}
+	request  = load{name: "1-caller-cancellable", callers: 1, keys: 1, permits: 10_000_000}
 	hotKey   = load{name: "64-callers-1-key", callers: 64, keys: 1, permits: 10_000_000}
 	manyKeys = load{name: "64-callers-100000-keys", callers: 64, keys: 100_000, permits: 100}
 	refused  = load{name: "64-callers-refused", callers: 64, keys: 1, permits: 1, refused: true}
@@ -84,7 +86,7 @@ var (
 
 func BenchmarkRedis(b *testing.B) {
 	server := redistest.Start(b)
-	for _, l := range []load{lone, hotKey, manyKeys, crowd, refused} {
+	for _, l := range []load{lone, request, hotKey, manyKeys, crowd, refused} {
 		for _, c := range contenders {
 			b.Run(l.name+"/"+c.name, func(b *testing.B) {
 				server.Do("flushall")
@@ -128,7 +130,7 @@ func BenchmarkRedisCluster(b *testing.B) {
 }
 
 // run hands out the calls one at a time, as a run is too short to keep all the
-// callers busy with larger shares. Their context can be cancelled, as a request's.
+// callers busy with larger shares.
 func (l load) run(b *testing.B, try try) {
 	keys := make([]string, l.keys)
 	for i, id := range rand.Perm(l.keys) {
@@ -141,6 +143,9 @@ func (l load) run(b *testing.B, try try) {
 			callers.Go(func() {
 				ctx, cancel := context.WithCancel(b.Context())
 				defer cancel()
+				if l.background {
+					ctx = context.Background()
+				}
 				for i := int(next.Add(1)); i <= count; i = int(next.Add(1)) {
 					if granted, err := try(ctx, keys[i%len(keys)]); err != nil || check && granted == l.refused {
 						b.Errorf("granted: %v, error: %v", granted, err)

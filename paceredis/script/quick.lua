@@ -64,14 +64,17 @@ if #callerLimit == PLAIN_RULE_SIZE then
   else
     -- A long log stays on the server, which hashes every string that Lua sees:
     -- only its start is read, and it is changed in place.
+    local short = capacity <= 128
+
     function decide(name, calls)
       local PART, LOG, ENTRY_SIZE = 91, 127, 16
-      local text = redis.pcall('GETRANGE', name, '0', '1023')
+      local text
+      if short then text = redis.pcall('GET', name) else text = redis.pcall('GETRANGE', name, '0', '1023') end
       if text == '' and redis.call('EXISTS', name) == 0 then text = false end
       if text and (type(text) ~= 'string' or #text < LOG - 1) then return end
       local origin, now, era, owner, counts = resume(text)
       if not origin then return end
-      local whole, used, since, time, permits, size = not text or #text < 1024, 0, now, now, 0, 0
+      local whole, used, since, time, permits, size = short or not text or #text < 1024, 0, now, now, 0, 0
       if text then
         used, since, time, permits, size = decode('<ddddI4', text, PART)
         if not counts or LOG - 1 + size ~= (whole and #text or redis.call('STRLEN', name)) then return end
