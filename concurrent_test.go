@@ -56,7 +56,7 @@ func TestStalledCallersAreNotRefusedForDebtThatIsNotThere(t *testing.T) {
 		s := build(t, parse(t, "1G/s burst 1"))
 		s.take(1)
 		together(16, func(dice) {
-			for range 50_000 {
+			for s.elapsed() < 300*ms {
 				if !s.TryAcquire(0) {
 					t.Error("a bucket, which has no debt, refused a call for nothing")
 					return

@@ -19,7 +19,8 @@ var (
 // It matches [ErrRefused].
 type RefusedError struct {
 	// RetryAfter is how long until the same call would pass with no wait, if
-	// nobody else calls.
+	// nobody else calls. It is an estimate only under a Window or All whose
+	// thousands of waiters are changing faster than they can be recounted.
 	RetryAfter time.Duration
 	// Remaining and Rate are as in [Grant].
 	Remaining int

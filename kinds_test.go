@@ -232,3 +232,17 @@ func TestHugeLimitsDoNotWrap(t *testing.T) {
 		})
 	}
 }
+
+func TestDebtTooLargeForAWordIsKeptExactly(t *testing.T) {
+	onBoth(t, func(t *testing.T, newSubject maker) {
+		s := newSubject("1/365day smooth burst 0")
+		var grants []*pace.Grant
+		for range 280 {
+			grants = append(grants, s.take(0))
+		}
+		for i, grant := range grants {
+			must(t, grant.Settle(t.Context(), 1))
+			equal(t, "retry after", s.refusal(1), time.Duration(i+1)*year)
+		}
+	})
+}

@@ -309,3 +309,25 @@ func (p *refPart) checkSpansFrom(t *testing.T, grants []spending) {
 		}
 	}
 }
+
+func TestRemainingGrowsExactlyAtRefill(t *testing.T) {
+	forSeeds(t, func(t *testing.T, d dice, build builder, _ bool) {
+		interval := min(d.interval(), float64(time.Hour))
+		limit, _ := d.limit(d.shape(), interval)
+		if d.IntN(2) == 0 {
+			limit, _, _ = d.warmUp(interval)
+		}
+		s := build(t, limit)
+		for range 50 {
+			time.Sleep(pick(d, 0, d.duration(50*interval)))
+			grant := s.take(1)
+			equal(t, limit.String()+": remaining", s.Status().Remaining, grant.Remaining)
+			if grant.Refill > 0 && grant.Remaining < math.MaxInt {
+				time.Sleep(grant.Refill - 1)
+				equal(t, limit.String()+": remaining just before", s.Status().Remaining, grant.Remaining)
+				time.Sleep(1)
+				equal(t, limit.String()+": remaining has grown", s.Status().Remaining > grant.Remaining, true)
+			}
+		}
+	})
+}

@@ -181,3 +181,14 @@ func TestEndlessPauseDoesNotWrap(t *testing.T) {
 		waiter.leave()
 	})
 }
+
+func TestGrantPromisesNothingThatBelongsToThoseBehind(t *testing.T) {
+	onBoth(t, func(t *testing.T, newSubject maker) {
+		s := newSubject("10/min")
+		s.take(10)
+		small, large := s.join(1, forever), s.join(10, forever)
+		small.endsAt(time.Minute, nil)
+		equal(t, "remaining", small.grant.Remaining, 0)
+		large.leave()
+	})
+}

@@ -47,7 +47,8 @@ func (w *refWarmUp) acquire(n int, now time.Duration) time.Duration {
 // warmUp returns a random WarmUp, its reference and about its burst and ramp in permits.
 func (d dice) warmUp(interval float64) (pace.Limit, *refWarmUp, float64) {
 	rate, exact := d.rate(interval)
-	period, coldFactor, burst := d.duration(1000*max(interval, 1)), d.size(10), d.size(20)-1
+	// A period of a few nanoseconds would be cooled by rounding alone.
+	period, coldFactor, burst := 20+d.duration(1000*max(interval, 1)), d.size(10), d.size(20)-1
 	limit := pace.WarmUp(rate, period).WithColdFactor(float64(coldFactor)).WithBurst(burst)
 	return limit, newRefWarmUp(exact, period, coldFactor, burst), float64(burst) + float64(period)/interval
 }
