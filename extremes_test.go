@@ -47,7 +47,7 @@ func (s *subject) checkStatusIsTrue() {
 	if status.NextPermit > 0 && status.NextPermit < 20*year {
 		time.Sleep(status.NextPermit - 1)
 		equal(s.t, "wait just before the next permit", s.refusal(1), 1)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 	}
 	equal(s.t, "try", s.TryAcquire(1), status.NextPermit < 20*year)
 }

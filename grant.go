@@ -31,7 +31,7 @@ type Grant struct {
 	// local to this process made the grant instead.
 	Fallback bool
 
-	settled uint32 // not an atomic.Bool, which must not be copied
+	settled uint32 //nolint:modernize // an atomic.Uint32 must not be copied, and a Grant is
 	issuer  issuer
 	key     uint64
 	receipt queue.Receipt

@@ -82,7 +82,7 @@ func TestCallThatCanNeverFitIsTooLargeNotRefused(t *testing.T) {
 }
 
 func TestWarmUpPricesFallAndIdlenessRaisesThem(t *testing.T) {
-	onBoth(t, func(t *testing.T, newSubject maker) {
+	onBoth(t, func(_ *testing.T, newSubject maker) {
 		s := newSubject("2/s warmup 4s")
 		s.wantWaits(0, 1375*ms, 1125*ms, 875*ms, 625*ms, 500*ms, 500*ms, 500*ms)
 		time.Sleep(500*ms + 3*second) // the last call's debt, then 6 of the 8 steps of coldness

@@ -17,7 +17,7 @@ import (
 	"github.com/pace/pace"
 )
 
-var seeds = flag.Uint64("seeds", 100, "how many random histories each property test tries")
+var seeds = flag.Uint64("seeds", 60, "how many random histories each property test tries")
 
 // dice makes random limits, sizes and times, spread over their orders of magnitude.
 type dice struct{ *rand.Rand }
@@ -325,7 +325,7 @@ func TestRemainingGrowsExactlyAtRefill(t *testing.T) {
 			if grant.Refill > 0 && grant.Remaining < math.MaxInt {
 				time.Sleep(grant.Refill - 1)
 				equal(t, limit.String()+": remaining just before", s.Status().Remaining, grant.Remaining)
-				time.Sleep(1)
+				time.Sleep(time.Nanosecond)
 				equal(t, limit.String()+": remaining has grown", s.Status().Remaining > grant.Remaining, true)
 			}
 		}

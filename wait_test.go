@@ -81,7 +81,7 @@ func TestRetryAfterCountsTheWaiters(t *testing.T) {
 		equal(t, "behind two", s.refusal(1), 3*second)
 		s.sleepUntil(3*second - 1)
 		equal(t, "just before", s.refusal(1), 1)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		equal(t, "try", s.TryAcquire(1), true)
 	})
 }

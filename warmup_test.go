@@ -88,7 +88,7 @@ func TestWarmUpKeepsItsOwnPromises(t *testing.T) {
 			wait := s.refusal(1)
 			time.Sleep(wait - 1)
 			equal(t, limit.String()+": try just before RetryAfter", s.TryAcquire(1), false)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			equal(t, limit.String()+": try at RetryAfter", s.TryAcquire(1), true)
 			<-waiter.done
 		}

@@ -20,7 +20,7 @@ func TestSmallWindowIsExact(t *testing.T) {
 		s := newSubject("5 logins in 15 minutes")
 		for range 5 {
 			s.take(1)
-			time.Sleep(7)
+			time.Sleep(7 * time.Nanosecond)
 		}
 		equal(t, "wait for 3", s.refusal(3), 15*time.Minute+2*7-s.elapsed())
 		s.sleepUntil(15*time.Minute - 1)

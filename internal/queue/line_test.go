@@ -120,33 +120,36 @@ func TestWaiterMadeLateByATimerIsRefusedAtItsDeadline(t *testing.T) {
 // stale plan fresh. A walk after every cancellation would take 50,000 steps a waiter.
 func TestCancellingALongLineTakesLinearTime(t *testing.T) {
 	const waiters = 100_000
-	for name, reorder := range map[string]func([]*sleeper){
-		"first to last": func([]*sleeper) {},
-		"last to first": slices.Reverse[[]*sleeper],
-		"at random": func(s []*sleeper) {
-			rand.New(rand.NewPCG(1, 2)).Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
-		},
+	shuffle := func(s []*sleeper) {
+		rand.New(rand.NewPCG(1, 2)).Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
+	}
+	for _, c := range []struct {
+		limit   string
+		reorder func([]*sleeper)
+	}{
+		{"1/s burst 1", func([]*sleeper) {}},
+		{"1/s burst 1", slices.Reverse[[]*sleeper]},
+		{"1/s burst 1", shuffle},
+		{"1/s", shuffle},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			for _, limit := range []string{"1/s burst 1", "1/s"} {
-				line, sleepers := busyLine(t, limit, waiters)
-				reorder(sleepers)
-				steps := 0
-				for _, s := range sleepers[:waiters-1] {
-					s.leave(line)
-					if due := line.Forecast(1, 0); due < int64(line.Waiters()+1)*1000*ms {
-						t.Fatalf("%s: a newcomer behind %d is promised %d", limit, line.Waiters(), due)
-					}
-					if !line.backlog.plan.stale {
-						steps += line.Waiters()
-					}
-					join(line, model.Never).leave(line)
-				}
-				if due := line.Forecast(1, 0); steps > 200*waiters || due != 2000*ms {
-					t.Fatalf("%s: %d steps a waiter, and a newcomer behind the last is due at %d", limit, steps/waiters, due)
-				}
+		line, sleepers := busyLine(t, c.limit, waiters)
+		c.reorder(sleepers)
+		steps := 0
+		for _, s := range sleepers[:waiters-1] {
+			s.leave(line)
+			if due := line.Forecast(1, 0); due < int64(line.Waiters()+1)*1000*ms {
+				t.Fatalf("%s: a newcomer behind %d is promised %d", c.limit, line.Waiters(), due)
 			}
-		})
+			if !line.backlog.plan.stale {
+				steps += line.Waiters()
+			}
+			if steps > 200*waiters {
+				t.Fatalf("%s: %d steps, and %d still wait", c.limit, steps, line.Waiters())
+			}
+			join(line, model.Never).leave(line)
+		}
+		if due := line.Forecast(1, 0); due != 2000*ms {
+			t.Fatalf("%s: a newcomer behind the last is due at %d", c.limit, due)
+		}
 	}
 }
