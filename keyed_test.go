@@ -311,7 +311,7 @@ func TestKeysKeepTheirDebtForDecades(t *testing.T) {
 			equal(t, "the next wait", k.For("a").Status().NextPermit, second)
 			time.Sleep(second - 1)
 			equal(t, "a nanosecond early", k.For("a").TryAcquire(1), false)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			equal(t, "on time", k.For("a").TryAcquire(1), true)
 			time.Sleep(year)
 		}

@@ -126,7 +126,7 @@ func (l Limit) WithColdFactor(factor float64) Limit {
 // asks for. A call for none still costs nothing.
 func (l Limit) PerCall() Limit {
 	if l.misuse != "" || l.part.Kind == spec.Unlimited {
-		return l.onlyFor("PerCall")
+		return l
 	}
 	parts := l.parts()
 	for i := range parts {

@@ -30,6 +30,9 @@ type swapper struct {
 // after a stall, others' later grants would look like debt at the old time.
 func (s *swapper) swap(frame *model.Frame, word *atomic.Int64, n int64) (left, now int64, _ verdict) {
 	if !frame.Counts(n) {
+		if frame.Free() && n >= 0 && word.Load() < model.Reserved {
+			return 0, 0, granted // with no limit and no pause, the time does not matter
+		}
 		return 0, 0, undecided
 	}
 	for {

@@ -51,25 +51,12 @@ func onlyFlags(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// parseCount reads a whole number, spelled as a burst is in a limit.
-func parseCount(text string) (int, error) {
-	parts, err := spec.Parse("1/s burst " + text + " smooth")
-	if err != nil || len(parts) != 1 {
-		return 0, errors.New("expected a whole number, such as 20, 10k or 64KiB")
-	}
-	return int(parts[0].Burst), nil
-}
-
-// parseTime reads a time, spelled as a warm-up is in a limit. Only 0 needs no unit.
+// parseTime reads a time. Only 0 needs no unit.
 func parseTime(text string) (time.Duration, error) {
 	if text == "0" {
 		return 0, nil
 	}
-	parts, err := spec.Parse("1/s warmup " + text + " burst 0 cold 3")
-	if err != nil || len(parts) != 1 {
-		return 0, errors.New("expected a time with its unit, such as 10s, 250ms or 2min")
-	}
-	return parts[0].WarmUp, nil
+	return spec.ParseDuration(text)
 }
 
 func aboveZero[T int | time.Duration](parse func(string) (T, error)) func(string) (T, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pace/pace"
 	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/spec"
 )
 
 const (
@@ -37,7 +38,7 @@ func addLimitFlags(cmd *cobra.Command, stores time.Duration) *limitFlags {
 	f := &limitFlags{given: cmd.Flags().Changed, stores: stores}
 	cmd.Flags().SortFlags = false
 	flag{"rate", "r", "go evenly at this `RATE`, such as 2/s, 100/min or 5MB/s", []string{"1/s", "10/s", "100/min", "1000/h"}}.addTo(cmd, f.setRate)
-	flag{"burst", "", "let up to `N` go at once, at the start and after a lull", nil}.addTo(cmd, into(&f.burst, parseCount))
+	flag{"burst", "", "let up to `N` go at once, at the start and after a lull", nil}.addTo(cmd, into(&f.burst, spec.ParseCount))
 	flag{"warmup", "", "climb from a third of the rate to all of it over this `TIME`", []string{"10s", "1min"}}.addTo(cmd, into(&f.warmup, parseTime))
 	flag{"limit", "", "keep to this `LIMIT`, such as '100/min' or '10/s burst 20, 5000/day'", []string{"100/min", "1000/h", "10k/day"}}.addTo(cmd, f.addLimit)
 	return f

@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/pace/pace/internal/spec"
 )
 
 const (
@@ -64,7 +66,7 @@ and 1 for other errors. Only 123 lets the remaining tasks start.`,
 
 // parseJobs reads 0 as xargs does: as many as can be.
 func parseJobs(text string) (int, error) {
-	jobs, err := parseCount(text)
+	jobs, err := spec.ParseCount(text)
 	if err != nil || jobs > maxJobs {
 		return 0, fmt.Errorf("expected a number from 1 to %d, or 0 for the most", maxJobs)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/pace/pace"
 	"github.com/pace/pace/internal/simulate"
+	"github.com/pace/pace/internal/spec"
 )
 
 // maxCompared bounds the limits in one table or picture.
@@ -58,7 +59,7 @@ and are counted over time. Times are printed in seconds.`,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return f.run(cmd.OutOrStdout()) },
 	}
 	f.limitFlags = addLimitFlags(cmd, evenly)
-	count, span := aboveZero(parseCount), aboveZero(parseTime)
+	count, span := aboveZero(spec.ParseCount), aboveZero(parseTime)
 	flag{"calls", "", "list `N` calls, such as 8 or 10M (default 10)", nil}.addTo(cmd, into(&f.calls, count))
 	flag{"permits", "n", "let each call ask for `N` permits (default 1)", nil}.addTo(cmd, into(&f.permits, count))
 	cmd.Flags().BoolVar(&f.keyed, "keyed", false, "start as a new key does, with its burst stored")

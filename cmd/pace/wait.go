@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/spec"
 )
 
 // exitNotYet is EX_TEMPFAIL of sysexits.h.
@@ -43,7 +44,7 @@ It exits with 0 when the caller may go, with 75 if that cannot be within
 		RunE:              flags.run,
 	}
 	flags.limiterFlags = addLimiterFlags(cmd, evenly)
-	flag{"permits", "n", "take `N` permits, such as 20 or 64KiB (default 1)", nil}.addTo(cmd, into(&flags.permits, parseCount))
+	flag{"permits", "n", "take `N` permits, such as 20 or 64KiB (default 1)", nil}.addTo(cmd, into(&flags.permits, spec.ParseCount))
 	flag{"timeout", "t", "give up at once if the wait would be longer than this `TIME`", []string{"0", "10s", "1min"}}.addTo(cmd, into(&flags.timeout, parseTime))
 	return cmd
 }

@@ -36,8 +36,7 @@ type Frame struct {
 // Frame returns a frame that starts at now, or the zero Frame if r has none.
 func (r *Rule) Frame(now int64) Frame {
 	if len(r.parts) == 0 {
-		// Nothing costs anything, so the word stays zero and every call passes.
-		return Frame{base: now, span: reach, counts: math.MaxInt64 + 1, rule: r}
+		return Frame{base: now, span: reach, rule: r} // Free: its word stays zero
 	}
 	p := &r.parts[0]
 	m := &p.meter
@@ -59,6 +58,9 @@ func (r *Rule) Frame(now int64) Frame {
 
 // Exists reports whether f is not the zero Frame.
 func (f *Frame) Exists() bool { return f.rule != nil }
+
+// Free reports whether the rule limits nothing. Such a frame counts no call.
+func (f *Frame) Free() bool { return f.Exists() && f.perPermit == 0 }
 
 // Covers reports whether words of this frame can be used at now.
 func (f *Frame) Covers(now int64) bool { return uint64(now-f.base) < f.span }
@@ -83,7 +85,7 @@ func (f *Frame) Wait(word, n, now int64) int64 {
 
 // Room is Rule.Room on a word that Try has just returned or refused at now.
 func (f *Frame) Room(word, now int64) Room {
-	if f.perPermit == 0 {
+	if f.Free() {
 		return Boundless
 	}
 	room := Room{Rate: f.rule.parts[0].Rate}
@@ -102,7 +104,7 @@ func (f *Frame) Room(word, now int64) Room {
 
 // Load is Rule.Load on a word, at any time.
 func (f *Frame) Load(word, now int64) float64 {
-	if f.perPermit == 0 {
+	if f.Free() {
 		return 0
 	}
 	used := wide.From(word + f.capacity).Sub(wide.Mul(now-f.base, f.perNano))
@@ -111,7 +113,7 @@ func (f *Frame) Load(word, now int64) float64 {
 
 // Pack returns s as a word, if the frame covers now and the debt is in reach.
 func (f *Frame) Pack(s *State, now int64) (word int64, ok bool) {
-	if !f.Covers(now) || f.perPermit == 0 {
+	if !f.Covers(now) || f.Free() {
 		return 0, f.Covers(now)
 	}
 	// A meter that was full at the base is as full as one that was long before.

@@ -17,15 +17,41 @@ const (
 
 // ParseRate reads a valid rate.
 func ParseRate(text string) (Rate, error) {
+	written, err := only(text, aRate, (*scanner).rate)
+	return written.Rate, err
+}
+
+// ParseCount reads a whole number that is not negative, spelled as a burst is.
+func ParseCount(text string) (int, error) {
+	const aCount = "a whole number, such as 20, 10k or 64KiB"
+	return only(text, aCount, func(s *scanner) (int, error) {
+		value, _, err := s.amount(aCount)
+		if err != nil {
+			return 0, err
+		}
+		if count, whole := wholeNumber(value); whole && count >= 0 {
+			return int(count), nil
+		}
+		return 0, fmt.Errorf("expected %s", aCount)
+	})
+}
+
+// ParseDuration reads a time, spelled as a period is.
+func ParseDuration(text string) (time.Duration, error) {
+	const aTime = "a time with its unit, such as 10s, 250ms or 2min"
+	return only(text, aTime, func(s *scanner) (time.Duration, error) { return s.duration(aTime) })
+}
+
+// only reads one thing, which must be the whole text.
+func only[T any](text, what string, read func(*scanner) (T, error)) (value T, err error) {
 	s, err := newScanner(text)
 	if err != nil {
-		return Rate{}, err
+		return value, err
 	}
-	written, err := s.rate()
-	if err == nil && s.peek() != "" {
-		err = s.expected("nothing more after " + aRate)
+	if value, err = read(s); err == nil && s.peek() != "" {
+		err = s.expected("nothing more after " + what)
 	}
-	return written.Rate, err
+	return value, err
 }
 
 // Parse reads a valid limit.

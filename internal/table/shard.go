@@ -53,7 +53,7 @@ func (t *Table) Close(key uint64, line *queue.Line, now int64) {
 	}
 	switch segment := s.segment.Load(); {
 	case segment.slots[s.open].key.Load() != key:
-		if line.TookOne() || line.Held(now) || line.Rule.Load(&line.State, now) > 0 {
+		if segment.terms.once(line) || line.Held(now) || line.Rule.Load(&line.State, now) > 0 {
 			t.insert(s, key, line, now)
 		}
 	case line == s.spare || segment.terms.Frame.Exists():
@@ -72,7 +72,7 @@ func (t *Table) insert(s *shard, key uint64, line *queue.Line, opened int64) {
 		s.spare, segment = line, s.segment.Load()
 		at, _ = segment.find(key)
 	}
-	if line.TookOne() && !segment.terms.Frame.Exists() {
+	if segment.terms.once(line) {
 		segment.slots[at].word.Store(opened)
 	} else {
 		s.store(segment, at, line, now)

@@ -10,15 +10,18 @@ import (
 // one permit: a flood of one-time keys then costs little under every rule.
 type terms struct {
 	queue.Terms
-	once model.State // after such a call at time zero
+	afterOnce model.State // after such a call at time zero
 }
 
 func newTerms(rule *model.Rule, era queue.Era, now int64) *terms {
 	t := &terms{Terms: queue.NewTerms(rule, era, now)}
-	rule.Begin(&t.once, model.Rested, 0)
-	rule.Try(&t.once, 1, 0)
+	rule.Begin(&t.afterOnce, model.Rested, 0)
+	rule.Try(&t.afterOnce, 1, 0)
 	return t
 }
+
+// once reports whether a new key's line can be stored as the time of its call.
+func (t *terms) once(line *queue.Line) bool { return line.TookOne() && !t.Frame.Exists() }
 
 // rest makes line that of a new key.
 func (t *terms) rest(line *queue.Line, now int64) {
@@ -41,5 +44,5 @@ func (t *terms) load(word, asOf int64) float64 {
 	if t.Frame.Exists() {
 		return t.Frame.Load(word, asOf)
 	}
-	return t.Rule.Load(&t.once, asOf-word)
+	return t.Rule.Load(&t.afterOnce, asOf-word)
 }
