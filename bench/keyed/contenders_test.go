@@ -3,7 +3,9 @@ package keyed
 
 import (
 	"context"
+	"hash/maphash"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -70,6 +72,17 @@ var peers = []contender{
 		}, func() {}
 	}},
 }
+
+// floor is one hash, one clock read and one compare-and-swap on a word that the
+// other core may have touched last. It keeps no keys apart.
+var floor = contender{"floor", func(*testing.B, int) (tryFunc, func()) {
+	seed, epoch, words := maphash.MakeSeed(), time.Now(), new([1 << 16]atomic.Int64)
+	return func(key string) bool {
+		word := &words[uint16(maphash.String(seed, key))]
+		word.CompareAndSwap(word.Load(), int64(time.Since(epoch)))
+		return true
+	}, func() {}
+}}
 
 func ours(name string, limit func(r pace.Rate, permits int) pace.Limit, opts ...pace.Option) contender {
 	return contender{name, func(_ *testing.B, permits int) (tryFunc, func()) {

@@ -58,8 +58,8 @@ func known(b *testing.B, label string, count, permits int, want bool, contenders
 			}
 			if try == nil {
 				try, release = c.make(b, permits)
-				for i := range count {
-					try(stored.at(i))
+				for i := range 2 * count { // BenchmarkNewKeys times these first two calls
+					try(stored.at(i % count))
 				}
 				runtime.GC()
 			}
@@ -73,7 +73,7 @@ func known(b *testing.B, label string, count, permits int, want bool, contenders
 
 func BenchmarkKeyGranted(b *testing.B) {
 	known(b, "keys=1", 1, plenty, true, everyone)
-	known(b, "keys=1000", 1000, million, true, everyone)
+	known(b, "keys=1000", 1000, million, true, append(slices.Clone(everyone), floor))
 	known(b, "keys=1000000", million, ample, true, everyone)
 }
 
@@ -85,20 +85,31 @@ func BenchmarkTenMillionKeys(b *testing.B) {
 	known(b, "granted", 10*million, ample, true, append(slices.Clone(peers), ours("pace-bucket", pace.Bucket, pace.MaxKeys(16*million))))
 }
 
-// BenchmarkNewKeys loads a million keys into an empty limiter. The peers keep
-// the caller's strings, whose bytes are not counted against them.
+// BenchmarkNewKeys loads a million keys into an empty limiter, with one call each
+// or two. The peers keep the caller's strings, whose bytes are not counted
+// against them.
 func BenchmarkNewKeys(b *testing.B) {
 	all := newKeys(million)
-	for _, c := range append(slices.Clone(everyone), ours("pace-evicting", pace.Bucket, pace.MaxKeys(100_000))) {
-		b.Run("keys=1000000/"+c.name, func(b *testing.B) {
-			before := heapInUse()
-			try, release := c.make(b, ample)
-			defer release()
-			elapsed := drive.Count(b, all.len(), runtime.GOMAXPROCS(0), true, func(i int) bool { return try(all.at(i)) })
-			b.ReportMetric(float64(elapsed.Nanoseconds())/million, "ns/op")
-			b.ReportMetric(float64(heapInUse()-before)/million, "B/key")
-			runtime.KeepAlive(try)
-		})
+	for _, calls := range []int{1, 2} {
+		for _, c := range append(slices.Clone(everyone), ours("pace-evicting", pace.Bucket, pace.MaxKeys(100_000))) {
+			b.Run(fmt.Sprintf("calls=%d/%s", calls, c.name), func(b *testing.B) {
+				var size int64
+				for b.Loop() {
+					b.StopTimer()
+					before := heapInUse()
+					try, release := c.make(b, ample)
+					b.StartTimer()
+					drive.Count(b, calls*million, runtime.GOMAXPROCS(0), true, func(i int) bool { return try(all.at(i / calls)) })
+					b.StopTimer()
+					size = heapInUse() - before
+					runtime.KeepAlive(try)
+					release()
+					b.StartTimer()
+				}
+				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*calls*million), "ns/op")
+				b.ReportMetric(float64(size)/million, "B/key")
+			})
+		}
 	}
 }
 

@@ -29,15 +29,15 @@ var pinned = math.Inf(1)
 var residentBuffers = sync.Pool{New: func() any { return new([]resident) }}
 
 // rebuild gives a locked shard a new segment, sized for the keys worth keeping.
-// It returns a time that the segment's frame covers.
-func (t *Table) rebuild(s *shard, job rebuilding) (now int64) {
+// Its frame covers the shard's latest time.
+func (t *Table) rebuild(s *shard, job rebuilding) {
 	buffer := residentBuffers.Get().(*[]resident)
 	defer residentBuffers.Put(buffer)
 	old := s.segment.Load()
 	residents := old.vacate((*buffer)[:0])
 	*buffer = residents
 
-	now = t.now()
+	now := s.advance(t.now())
 	// Under a new rule an idle key would differ from an absent one, so it goes now.
 	asOf := now
 	if !job.evict && job.change == nil {
@@ -60,11 +60,7 @@ func (t *Table) rebuild(s *shard, job rebuilding) (now int64) {
 	}
 	t.keys.Add(int64(gained))
 	s.keys = len(residents)
-	s.segment.Store(t.rehouse(s, residents, room, job.change, now))
-	if room == 0 {
-		s.spare = nil
-	}
-	return now
+	s.segment.Store(t.rehouse(old, residents, room, job.change, now))
 }
 
 // vacate takes every word out of s. They stay parked for good: a late
@@ -80,8 +76,7 @@ func (s *segment) vacate(residents []resident) []resident {
 }
 
 // rehouse returns a segment for room keys that holds the residents.
-func (t *Table) rehouse(s *shard, residents []resident, room int, change *model.Change, now int64) *segment {
-	old := s.segment.Load()
+func (t *Table) rehouse(old *segment, residents []resident, room int, change *model.Change, now int64) *segment {
 	rule, era := old.terms.Rule, old.terms.Era
 	if change != nil {
 		rule, era = change.To, era.After(change)
@@ -97,13 +92,13 @@ func (t *Table) rehouse(s *shard, residents []resident, room int, change *model.
 			continue
 		}
 		if line == nil {
-			line = s.spareLine()
+			line = spareLine()
 			old.terms.unpack(r.word, line, now)
 		}
 		if change != nil {
 			t.apply(change, line, now)
 		}
-		s.store(fresh, at, line, now)
+		fresh.store(at, line, now)
 	}
 	return fresh
 }

@@ -58,10 +58,11 @@ func (s *segment) line(at int) *queue.Line {
 	return s.lines[at]
 }
 
-// store puts line into a slot as a word if it fits, and else keeps it.
-func (s *segment) store(at int, line *queue.Line, now int64) (kept bool) {
+// store takes over line, and puts it into a slot as a word if it fits.
+func (s *segment) store(at int, line *queue.Line, now int64) {
 	word, fits := s.terms.Pack(line, now)
 	if fits {
+		spareLines.Put(line)
 		line = nil
 	} else if word = parked; s.lines == nil {
 		s.lines = make([]*queue.Line, len(s.slots))
@@ -70,7 +71,6 @@ func (s *segment) store(at int, line *queue.Line, now int64) (kept bool) {
 		s.lines[at] = line
 	}
 	s.slots[at].word.Store(word)
-	return !fits
 }
 
 // load is how far from idle the key in a slot was at asOf, or pinned.

@@ -20,11 +20,12 @@ import (
 
 // Table is the state of every key. Keys must not be zero.
 type Table struct {
-	shards  []shard
-	maxKeys int64
-	now     func() int64
-	sweepAt atomic.Int64
-	terms   atomic.Pointer[terms] // the newest, for shards to share
+	segments []atomic.Pointer[segment] // apart from the locks, so that look-ups stay in cache
+	shards   []shard
+	maxKeys  int64
+	now      func() int64
+	sweepAt  atomic.Int64
+	terms    atomic.Pointer[terms] // the newest, for shards to share
 
 	_         [64]byte // the counters change often; what is above is only read
 	keys      atomic.Int64
@@ -38,13 +39,15 @@ type Table struct {
 
 // New returns an empty table that reads the time from now.
 func New(rule *model.Rule, maxKeys int, now func() int64) *Table {
-	t := &Table{shards: make([]shard, shardCount(maxKeys)), maxKeys: int64(maxKeys), now: now}
+	shards := shardCount(maxKeys)
+	t := &Table{segments: make([]atomic.Pointer[segment], shards), shards: make([]shard, shards), maxKeys: int64(maxKeys), now: now}
 	terms := newTerms(rule, queue.Era{}, now())
 	t.terms.Store(terms)
 	t.sweepAt.Store(now() + grace)
 	empty := newSegment(terms, 0)
 	for i := range t.shards {
-		t.shards[i].segment.Store(empty)
+		t.segments[i].Store(empty)
+		t.shards[i].segment = &t.segments[i]
 	}
 	return t
 }
@@ -57,12 +60,12 @@ func shardCount(maxKeys int) int {
 	return 1 << bits.Len(uint(wanted-1))
 }
 
-func (t *Table) shard(key uint64) *shard { return &t.shards[key&uint64(len(t.shards)-1)] }
+func (t *Table) shardOf(key uint64) uint64 { return key & uint64(len(t.segments)-1) }
 
 // Word finds a key's word without a lock. It returns nil if the key is absent or
 // the rule has no frame.
 func (t *Table) Word(key uint64) (*atomic.Int64, *queue.Terms) {
-	segment := t.shard(key).segment.Load()
+	segment := t.segments[t.shardOf(key)].Load()
 	if segment.terms.Frame.Exists() {
 		if at, found := segment.find(key); found {
 			return &segment.slots[at].word, &segment.terms.Terms

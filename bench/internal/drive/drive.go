@@ -5,7 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 )
 
 // Calls times b.N calls spread over goroutines, each numbered from 0 to b.N. It
@@ -17,12 +16,11 @@ func Calls(b *testing.B, goroutines int, want bool, call func(i int) bool) {
 	Count(b, b.N, goroutines, want, call)
 }
 
-// Count is Calls for a fixed number of calls. It returns the time they took.
-func Count(b *testing.B, calls, goroutines int, want bool, call func(i int) bool) time.Duration {
+// Count is Calls for a fixed number of calls.
+func Count(b *testing.B, calls, goroutines int, want bool, call func(i int) bool) {
 	const batch = 1000
 	var next, wrong atomic.Int64
 	var workers sync.WaitGroup
-	start := time.Now()
 	for range goroutines {
 		workers.Go(func() {
 			for {
@@ -42,5 +40,4 @@ func Count(b *testing.B, calls, goroutines int, want bool, call func(i int) bool
 	if wrong.Load() > int64(calls/100+1) {
 		b.Fatalf("%d of %d calls did not answer %v", wrong.Load(), calls, want)
 	}
-	return time.Since(start)
 }
