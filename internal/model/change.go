@@ -57,6 +57,7 @@ func sameKind(a, b spec.Part) bool { return a.Kind == b.Kind && a.PerCall == b.P
 // Apply restates s, a state of From, as a state of To at now.
 func (c *Change) Apply(s *State, start Start, now int64) {
 	old := *s
+	*s = State{}
 	c.To.Begin(s, start, now)
 	for i, origin := range c.origins {
 		switch p, state := &c.To.parts[i], s.part(i); {

@@ -46,9 +46,11 @@ func (s *State) part(i int) *partState {
 	return &s.rest[i-1]
 }
 
+func (s *State) resize(rest int) { s.rest = slices.Grow(s.rest[:0], rest)[:rest] }
+
 // CopyFrom makes s an independent copy of src, reusing its memory.
 func (s *State) CopyFrom(src *State) {
-	s.rest = slices.Grow(s.rest[:0], len(src.rest))[:len(src.rest)]
+	s.resize(len(src.rest))
 	for i := range len(src.rest) + 1 {
 		to, from := s.part(i), src.part(i)
 		entries := append(to.log.entries[:0], from.log.live()...)
@@ -94,17 +96,16 @@ const (
 	Rested Start = true
 )
 
-// Begin makes s the state of a limit that is new at now.
+// Begin makes s the state of a limit that is new at now, reusing its memory.
 func (r *Rule) Begin(s *State, start Start, now int64) {
-	*s = State{}
-	if len(r.parts) > 1 {
-		s.rest = make([]partState, len(r.parts)-1)
-	}
+	s.resize(max(len(r.parts)-1, 0))
 	for i := range r.parts {
-		if m := &r.parts[i].meter; start == Rested || m.payFirst {
-			s.part(i).level.paidUntil = m.fullAt(now)
+		m, state := &r.parts[i].meter, s.part(i)
+		state.log = log{entries: state.log.entries[:0]}
+		if start == Rested || m.payFirst {
+			state.level = level{paidUntil: m.fullAt(now)}
 		} else {
-			s.part(i).level.paidUntil = m.time(now)
+			state.level = level{paidUntil: m.time(now)}
 		}
 	}
 }

@@ -14,6 +14,8 @@ const (
 	// Cells is how finely a longer log still divides the period. Grants in one
 	// cell share the time of the last, so each counts at most 0.4% too long.
 	Cells = 256
+	// firstEntries fill a cache line, and spare a short log its regrowth.
+	firstEntries = 4
 )
 
 // window is the arithmetic of Window: a grant counts from its time until one
@@ -65,7 +67,7 @@ func (w window) charge(l *log, n, now int64) {
 	}
 	w.expire(l, now)
 	if live := l.live(); len(live) == 0 {
-		l.entries, l.expired, l.since = l.entries[:0], 0, now
+		l.entries, l.expired, l.since = slices.Grow(l.entries[:0], int(min(w.permits, firstEntries))), 0, now
 	} else if last := &live[len(live)-1]; last.time >= now || len(live) >= ExactEntries && w.sameCell(last.time, now) {
 		n = min(n, math.MaxInt64-last.permits)
 		*last = entry{max(last.time, now), last.permits + n}

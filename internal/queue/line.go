@@ -61,11 +61,13 @@ func (l *Line) Waiters() int {
 // Try takes n permits if they are free now and nobody is ahead.
 func (l *Line) Try(n, now int64) bool {
 	ok := !l.Held(now) && l.Rule.Try(&l.State, n, now)
-	l.tookOne = ok && n == 1
+	if ok && n == 1 && !l.tookOne { // a needless write would take the cache line from other cores
+		l.tookOne = true
+	}
 	return ok
 }
 
-// TookOne reports whether the last Try since Begin took exactly one permit.
+// TookOne reports whether a Try since Begin took exactly one permit.
 func (l *Line) TookOne() bool { return l.tookOne }
 
 // Room returns what a new call could take now.
