@@ -33,6 +33,15 @@ func into[T any](value *T, parse func(string) (T, error)) func(string) error {
 
 func asText(text string) (string, error) { return text, nil }
 
+// parseName reads the name of a file or a key. After an unset shell variable, a
+// flag gets the next flag as its value, or nothing if that was in quotes.
+func parseName(text string) (string, error) {
+	if text == "" || text[0] == '-' {
+		return "", errors.New("expected a name that is not empty and does not start with -; is a shell variable unset?")
+	}
+	return text, nil
+}
+
 // explainFlag words every bad value in one way.
 func explainFlag(cmd *cobra.Command, err error) error {
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {

@@ -22,9 +22,9 @@ type limiterFlags struct {
 // addLimiterFlags is addLimitFlags for a command that takes real permits.
 func addLimiterFlags(cmd *cobra.Command, stores time.Duration) *limiterFlags {
 	f := &limiterFlags{limitFlags: addLimitFlags(cmd, stores)}
-	cmd.Flags().StringVar(&f.stateFile, "state", "", "share the limit with all who name this `FILE`")
+	cmd.Flags().Func("state", "share the limit with all who name this `FILE`", into(&f.stateFile, parseName))
 	flag{"redis", "", "share the limit through the Redis at this `URL` (or $" + redisURLVariable + ")", nil}.addTo(cmd, into(&f.redisURL, asText))
-	flag{"key", "", "the limit's `NAME` in Redis; a password can be in $" + redisPasswordVariable, nil}.addTo(cmd, into(&f.redisKey, asText))
+	flag{"key", "", "the limit's `NAME` in Redis; a password can be in $" + redisPasswordVariable, nil}.addTo(cmd, into(&f.redisKey, parseName))
 	return f
 }
 
@@ -44,8 +44,6 @@ func (f *limiterFlags) open() (_ pace.Acquirer, release func(), _ error) {
 		return pace.New(limit), func() {}, nil
 	case f.inRedis():
 		return f.openRedis(limit)
-	case f.stateFile == "":
-		return nil, nil, errors.New("--state is empty; give it the name of a file")
 	}
 	limiter, err := statefile.New(f.stateFile, limit)
 	return limiter, func() {}, err

@@ -73,7 +73,7 @@ and are counted over time. Times are printed in seconds.`,
 	cmd.Flags().BoolVar(&f.shed, "shed", false, "refuse calls that would wait at all")
 	flag{"step", "", "count calls in rows of this `TIME`", nil}.addTo(cmd, into(&f.step, span))
 	flag{"period", "", "find the busiest stretch of this `TIME`", nil}.addTo(cmd, into(&f.period, span))
-	cmd.Flags().StringVar(&f.svg, "svg", "", "also draw the result in this `FILE`")
+	cmd.Flags().Func("svg", "also draw the result in this `FILE`", into(&f.svg, parseName))
 	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON")
 	return cmd
 }
@@ -90,9 +90,6 @@ func (f *simulateFlags) run(stdout io.Writer) error {
 	subjects, err := f.subjects()
 	if err != nil {
 		return err
-	}
-	if f.given("svg") && (f.svg == "" || f.svg[0] == '-') {
-		return fmt.Errorf("--svg %q: expected the name of a file, such as limit.svg", f.svg)
 	}
 	out := bufio.NewWriterSize(stdout, 64<<10)
 	if f.given("load") {

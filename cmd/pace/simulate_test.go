@@ -130,7 +130,7 @@ func TestSimulateNamesWhatIsWrong(t *testing.T) {
 		`--limit 5/s --calls 2G`:                     "at most 1000000000",
 		`--limit 5/s --permits 6`:                    "the most is 5",
 		`--limit 5/s --shed`:                         "needs a load",
-		`--limit 5/s --svg --json`:                   "name of a file",
+		`--limit 5/s --svg --json`:                   "expected a name",
 		`--limit 5/s --svg no/such/folder/a.svg`:     "a.svg",
 		`--limit 5/s --load 9`:                       "2/s",
 		`--limit 5/s --load unlimited`:               "finite",

@@ -104,7 +104,7 @@ func TestNoMistakeLiftsASharedLimit(t *testing.T) {
 	}
 	for flags, want := range map[string]string{
 		"":                        "give --state FILE",
-		"--state=":                "--state is empty",
+		"--state=":                `--state "": expected a name`,
 		"--state notes":           `"notes": pace did not write it`,
 		"--state no/such":         `"no/such": cannot open it`,
 		"--state s --key k":       "not both",
@@ -123,5 +123,21 @@ func TestNoMistakeLiftsASharedLimit(t *testing.T) {
 	}
 	if _, err := os.Stat("s"); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a bad command line made its state file: %v", err)
+	}
+}
+
+func TestUnsetVariableDoesNotMakeTheNextFlagALimitsName(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv(redisURLVariable, "")
+	for _, line := range []string{
+		"run -r 1/s --state -- go", "pipe -r 1/s --state -q", "wait -r 1/s --state --timeout=0",
+		"wait -r 1/s --state --timeout 0", "wait -r 1/s --key -t0",
+	} {
+		if got := runPace(t, "version", strings.Fields(line)...); got.code != 1 || !strings.Contains(got.stderr, "variable unset") {
+			t.Errorf("%s: got %+v", line, got)
+		}
+	}
+	if made, err := os.ReadDir("."); len(made) > 0 || err != nil {
+		t.Errorf("made %v, %v", made, err)
 	}
 }
