@@ -47,14 +47,24 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(explainFlag)
 	root.AddCommand(newRunCommand(), newPipeCommand(), newWaitCommand(), newSimulateCommand())
-	// Left alone, help would print an unknown topic as it is, and succeed.
+	return root
+}
+
+// rejectUnknownTopics mends two of cobra's commands, which would print help and
+// succeed. It follows SetOut, as the completion command keeps the output it finds.
+func rejectUnknownTopics(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	help, _, _ := root.Find([]string{"help"})
 	help.Args = func(_ *cobra.Command, topic []string) error {
 		_, _, err := root.Find(topic)
 		return err
 	}
-	return root
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Args = cobra.ArbitraryArgs
+	completion.RunE = func(*cobra.Command, []string) error {
+		return errors.New("name a shell, as in 'pace completion bash': bash, zsh, fish or powershell")
+	}
 }
 
 // execute runs one command line, and both prints and returns its error.
@@ -64,6 +74,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	rejectUnknownTopics(root)
 	err := root.ExecuteContext(ctx)
 	if _, bare := err.(interruption); err != nil && !bare { //nolint:errorlint // a wrapped one has more to tell
 		// The library's errors begin with the program's name already.

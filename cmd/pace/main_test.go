@@ -57,3 +57,14 @@ func TestUnknownFlagPointsToHelp(t *testing.T) {
 		t.Errorf("%v: %s", cmd.ProcessState, out)
 	}
 }
+
+func TestHelpIsNotPrintedInPlaceOfACompletionScript(t *testing.T) {
+	for _, line := range []string{"completion", "completion tcsh", "completion /bin/bash"} {
+		if got := runPace(t, "", strings.Fields(line)...); got.code != 1 || got.stdout != "" || !strings.Contains(got.stderr, "zsh") {
+			t.Errorf("%s: got %+v", line, got)
+		}
+	}
+	if got := runPace(t, "", "completion", "bash"); got.code != 0 || !strings.Contains(got.stdout, "complete ") {
+		t.Errorf("got %+v", got)
+	}
+}
