@@ -74,6 +74,8 @@ func (p *program) start(it item) (task, error) {
 		return nil, fmt.Errorf("%v makes the arguments too long for this system", it.position)
 	case errors.Is(err, syscall.ENOEXEC):
 		return nil, cannotRun(words[0], fmt.Errorf("%w; a script needs a first line such as #!/bin/sh", syscall.ENOEXEC))
+	case errors.Is(err, syscall.ENOENT): // though findProgram found it
+		return nil, cannotRun(words[0], fmt.Errorf("%w; if it is a script, check the program in its #! line, and that the line ends in LF, not CRLF", syscall.ENOENT))
 	case errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.EMFILE):
 		return nil, fmt.Errorf("%w: %w", errCrowded, err)
 	default:

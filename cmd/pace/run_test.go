@@ -75,6 +75,16 @@ func TestExitCodesFollowXargs(t *testing.T) {
 	}
 }
 
+func TestScriptSavedWithCRLFIsNotJustCalledMissing(t *testing.T) {
+	script := filepath.Join(t.TempDir(), "script")
+	if err := os.WriteFile(script, []byte("#!/bin/sh\r\necho hello\r\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if got := runTasks(t, "a", script); got.code != exitNotFound || !strings.Contains(got.stderr, "CRLF") {
+		t.Errorf("got %+v", got)
+	}
+}
+
 // job is "pace run" in a process group of its own, as a shell would start it.
 type job struct {
 	*exec.Cmd
