@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"os"
 	"strings"
 	"syscall"
@@ -46,6 +48,35 @@ func TestPipeStopsOnASignalWhileWaitingOrBlocked(t *testing.T) {
 		_ = process.Process.Signal(syscall.SIGTERM)
 		if _ = process.Wait(); process.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGTERM {
 			t.Errorf("%q: %v", input, process.ProcessState)
+		}
+	}
+}
+
+func TestWritingToAFileAfterPipeHasEndedDoesNotChangeItsOutput(t *testing.T) {
+	const unread = 1000
+	for _, size := range []int{unread, 3*pipeBuffer + 1} {
+		want := strings.Repeat("a", size)
+		name := pipeFile(t, want)
+		output, input, err := os.Pipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer output.Close()
+		process := paceProcess(t, "pipe", "-r", "1GB/s", name)
+		process.Stdout = input
+		if err := errors.Join(process.Start(), input.Close()); err != nil {
+			t.Fatal(err)
+		}
+		got := make([]byte, size)
+		_, err = io.ReadFull(output, got[:size-unread])
+		file, openErr := os.OpenFile(name, os.O_WRONLY, 0)
+		if err := errors.Join(err, openErr, process.Wait()); err != nil {
+			t.Fatal(err)
+		}
+		_, writeErr := file.Write(bytes.Repeat([]byte("b"), size))
+		_, err = io.ReadFull(output, got[size-unread:])
+		if err := errors.Join(writeErr, file.Close(), err); err != nil || string(got) != want {
+			t.Errorf("of %d bytes, %d changed; %v", size, bytes.Count(got, []byte("b")), err)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"io/fs"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -24,8 +25,9 @@ type splicer struct {
 func spliceBetween(in *pipeInput, out *pipeOutput) (done func()) {
 	dst, isFile := out.dst.(*os.File)
 	var ends [2]int
-	// A splice to a regular file can overwrite what others write to it meanwhile.
-	if !isFile || regularFile(dst) != nil || unix.Pipe2(ends[:], unix.O_CLOEXEC) != nil {
+	// A splice to a regular file can overwrite what others write to it meanwhile,
+	// and a socket can hold on to more of a file's pages than lendable allows for.
+	if !isFile || !hasType(dst, fs.ModeNamedPipe|fs.ModeCharDevice) || unix.Pipe2(ends[:], unix.O_CLOEXEC) != nil {
 		return func() {}
 	}
 	s := &splicer{dst: dst, take: os.NewFile(uintptr(ends[0]), "pipe"), put: os.NewFile(uintptr(ends[1]), "pipe"), space: 64 << 10}
@@ -39,11 +41,31 @@ func spliceBetween(in *pipeInput, out *pipeOutput) (done func()) {
 func (s *splicer) read(src io.Reader, p []byte) (int, error) {
 	// A terminal tells of its end only once, and a splice would swallow that.
 	if s.src, _ = src.(*os.File); s.src != nil && !isTerminal(s.src) {
-		if s.held = splice(s.src, s.put, len(p)); s.held > 0 {
+		if s.held = splice(s.src, s.put, lendable(s.src, len(p))); s.held > 0 {
 			return s.held, nil
 		}
 	}
 	return src.Read(p)
+}
+
+// lendable returns how many of the next bytes of src to splice. A splice lends a
+// file's own pages, so a write to the file after we have ended would change what
+// is still in our reader's pipe. Copying the last pipeful pushes them all out.
+func lendable(src *os.File, most int) int {
+	if hasType(src, fs.ModeNamedPipe|fs.ModeCharDevice|fs.ModeSocket) {
+		return most
+	}
+	info := regularFile(src)
+	offset, err := src.Seek(0, io.SeekCurrent)
+	if info == nil || err != nil {
+		return 0
+	}
+	return int(min(max(info.Size()-offset-pipeBuffer, 0), int64(most)))
+}
+
+func hasType(f *os.File, types fs.FileMode) bool {
+	info, err := f.Stat()
+	return err == nil && info.Mode()&types != 0
 }
 
 func (s *splicer) Write(p []byte) (int, error) {
