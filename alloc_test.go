@@ -6,6 +6,9 @@ import (
 )
 
 func TestGrantedCallAllocatesNothing(t *testing.T) {
+	if raceDetectorIsOn() {
+		t.Skip("the race detector makes a sync.Pool drop a quarter of what it is given")
+	}
 	onBoth(t, func(t *testing.T, newSubject maker) {
 		for _, text := range []string{
 			"1M/s smooth", "1M/s burst 100", "1M/s warmup 1s", "1M/s", "100/10ms", "unlimited",

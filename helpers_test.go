@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -64,6 +65,11 @@ func onBoth(t *testing.T, test func(t *testing.T, newSubject maker)) {
 			})
 		})
 	}
+}
+
+func raceDetectorIsOn() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 func parse(t *testing.T, text string) pace.Limit {

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
-	"runtime/debug"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -55,7 +53,7 @@ func useOnce(k *pace.Keyed, prefix string, count int) bool {
 // crowd returns keys, or a tenth as many under the race detector, which tracks
 // each atomic word apart.
 func crowd(keys int) int {
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if raceDetectorIsOn() {
 		return keys / 10
 	}
 	return keys
@@ -210,6 +208,33 @@ func TestIdleKeysMakeRoomWithoutCountingAsEvictions(t *testing.T) {
 		time.Sleep(2 * time.Hour)
 		useOnce(k, "late", 1000)
 		equal(t, "evictions", k.Evictions(), 0)
+	})
+}
+
+func TestHeldKeysThatFillTheTableLeaveRoomForOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const held = 1000
+		k := pace.NewKeyed(parse(t, "10/h burst 10"), pace.MaxKeys(held))
+		for i := range held {
+			must(t, k.For("paused"+strconv.Itoa(i)).Pause(t.Context(), time.Hour))
+		}
+		granted := 0
+		for i := range 100 {
+			if k.For("takes turns" + strconv.Itoa(i%2)).TryAcquire(1) {
+				granted++
+			}
+		}
+		equal(t, "grants to two keys", granted, 20)
+
+		// Each rebuild allocates, so this counts them.
+		newcomer := 0
+		allocations := testing.AllocsPerRun(5000, func() {
+			newcomer++
+			k.For(string(rune(newcomer))).TryAcquire(1)
+		})
+		if allocations >= 2 || k.Len() > held+held/8 {
+			t.Errorf("%v allocations for each newcomer, and %d keys", allocations, k.Len())
+		}
 	})
 }
 

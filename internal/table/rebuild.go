@@ -43,8 +43,11 @@ func (t *Table) rebuild(s *shard, job rebuilding) {
 	if !job.evict && job.change == nil {
 		asOf -= grace
 	}
+	s.held = 0
 	for i, r := range residents {
-		residents[i].load = old.load(r.at, r.word, asOf, now)
+		if residents[i].load = old.load(r.at, r.word, asOf, now); residents[i].load == pinned {
+			s.held++
+		}
 	}
 	if job.evict {
 		t.evictions.Add(markVictims(residents))

@@ -12,12 +12,13 @@ type shard struct {
 
 	mu     sync.Mutex
 	keys   int
+	held   int   // of them with waiters or a pause, at the last rebuild
 	latest int64 // no line of the shard may see an earlier time
 
 	open    int // the open key's slot, or where it would go
 	waiters int // on the open line, when it was opened
 
-	_ [16]byte // to a cache line
+	_ [8]byte // to a cache line
 }
 
 func (s *shard) advance(now int64) int64 {
@@ -75,7 +76,7 @@ func (t *Table) Close(key uint64, line *queue.Line, now int64) {
 
 func (t *Table) insert(s *shard, key uint64, line *queue.Line, opened int64) {
 	segment, at := s.segment.Load(), s.open
-	if full := !t.reserve(); full || !segment.holds(s.keys+1) || segment.terms.Frame.Expired(opened) {
+	if full := !t.reserve(s); full || !segment.holds(s.keys+1) || segment.terms.Frame.Expired(opened) {
 		t.rebuild(s, rebuilding{newcomer: true, evict: full})
 		segment = s.segment.Load()
 		at, _ = segment.find(key)
@@ -90,11 +91,14 @@ func (t *Table) insert(s *shard, key uint64, line *queue.Line, opened int64) {
 	s.keys++
 }
 
-// reserve counts one more key, unless the table is full.
-func (t *Table) reserve() bool {
+// reserve counts one more key for s, unless the table is full.
+//
+// Keys that cannot be evicted always leave room for an eighth as many others.
+// Otherwise each newcomer would pay for a rebuild, and push out the one before.
+func (t *Table) reserve(s *shard) bool {
 	for {
 		keys := t.keys.Load()
-		if keys >= t.maxKeys {
+		if keys >= t.maxKeys && s.keys >= s.held+s.held/8 {
 			return false
 		}
 		if t.keys.CompareAndSwap(keys, keys+1) {
