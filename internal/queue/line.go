@@ -83,7 +83,7 @@ func (l *Line) Room(now int64) model.Room {
 func (l *Line) Pause(until, now int64) {
 	if until > max(now, l.pausedUntil) {
 		l.pausedUntil = until
-		l.review(now)
+		l.delay(now)
 	}
 }
 
@@ -105,17 +105,12 @@ func (l *Line) Apply(change *model.Change, now int64) {
 // Settle corrects a grant to its actual cost. If cancel, actual is zero and
 // the call itself is given back too.
 func (l *Line) Settle(grant Receipt, actual int64, cancel bool, now int64) {
-	overrun := actual - grant.Permits
-	switch {
+	switch overrun := actual - grant.Permits; {
 	case overrun > 0:
 		l.Rule.Overrun(&l.State, overrun, now)
+		l.delay(now)
 	case overrun < 0 && grant.Era == l.Era:
 		l.Rule.Refund(&l.State, -overrun, cancel, grant.Time, now)
-	default:
-		return
-	}
-	l.disturb(now)
-	if b := l.backlog; overrun > 0 && b != nil && b.bounded > 0 && b.plan.afford(b.count, now) {
-		l.review(now)
+		l.disturb(now)
 	}
 }

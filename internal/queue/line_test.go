@@ -153,3 +153,24 @@ func TestCancellingALongLineTakesLinearTime(t *testing.T) {
 		}
 	}
 }
+
+// A server that refuses many calls at once extends the pause with each.
+func TestExtendingAPauseOverALongLineTakesLinearTime(t *testing.T) {
+	const waiters = 20_000
+	for _, limit := range []string{"1/s burst 1", "1/s"} {
+		line, _ := busyLine(t, limit, waiters-1)
+		join(line, model.Never-1)
+		steps := 0
+		for i := range int64(waiters) {
+			if line.Pause(5000*ms+i, 0); !line.backlog.plan.stale {
+				steps += waiters
+			}
+			if steps > 200*waiters {
+				t.Fatalf("%s: %d steps for %d pauses", limit, steps, i+1)
+			}
+		}
+		if line.Advance(5000 * ms); line.Waiters() != waiters {
+			t.Fatalf("%s: a waiter passed before the last pause ended", limit)
+		}
+	}
+}

@@ -91,3 +91,11 @@ func (l *Line) disturb(now int64) {
 		l.serve(now)
 	}
 }
+
+// delay follows a change that may have pushed waiters past their deadlines.
+func (l *Line) delay(now int64) {
+	l.disturb(now)
+	if b := l.backlog; b != nil && b.bounded > 0 && b.plan.afford(b.count, now) {
+		l.review(now)
+	}
+}
