@@ -107,6 +107,7 @@ func panicOf(f func()) (text string) {
 func TestMisuseNamesItsCause(t *testing.T) {
 	for cause, misuse := range map[string]func(){
 		"needs a client":     func() { paceredis.New(nil, "test", pace.Unlimited()) },
+		"a client, not nil":  func() { paceredis.New((*redis.Client)(nil), "test", pace.Unlimited()) },
 		"at least 1 permit":  func() { paceredis.New(new(redis.Client), "test", pace.Window(0, time.Second)) },
 		"Timeout must be":    func() { paceredis.Timeout(0) },
 		"MaxWaiters must be": func() { paceredis.MaxWaiters(-1) },

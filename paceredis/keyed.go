@@ -31,7 +31,8 @@ type Keyed struct {
 // any text. It sends nothing until it is used, and leaves client as it is. It
 // panics with the error of [pace.Limit.Validate].
 func New(client redis.UniversalClient, name string, limit pace.Limit, opts ...Option) *Keyed {
-	if client == nil {
+	// A nil pointer would otherwise panic later, in a goroutine that nobody can recover.
+	if client == nil || client == (*redis.Client)(nil) || client == (*redis.ClusterClient)(nil) || client == (*redis.Ring)(nil) {
 		panic("paceredis: New needs a client, not nil")
 	}
 	t, err := newTerms(limit)
