@@ -98,6 +98,10 @@ func (a *Addressing) trusts(addr netip.Addr) bool {
 	return slices.ContainsFunc(a.TrustedProxies, func(proxy netip.Prefix) bool { return proxy.Contains(addr) })
 }
 
+// translated holds IPv4 clients as a translator shows them to an IPv6-only server
+// (RFC 6052). They are all in one /64.
+var translated = netip.MustParsePrefix("64:ff9b::/96")
+
 // node is an address with no port, zone or IPv4 mapping.
 type node struct {
 	addr netip.Addr
@@ -119,7 +123,10 @@ func parseNode(text string) (node, bool) {
 	}
 	addr, err := netip.ParseAddr(text)
 	if !addr.Is4() {
-		addr, text = addr.WithZone("").Unmap(), ""
+		if addr, text = addr.WithZone("").Unmap(), ""; translated.Contains(addr) {
+			whole := addr.As16()
+			addr = netip.AddrFrom4([4]byte(whole[12:]))
+		}
 	}
 	return node{addr, text}, err == nil && !addr.IsUnspecified()
 }

@@ -227,10 +227,14 @@ func parseReset(text string, header http.Header) (time.Duration, bool) {
 // parseInstant returns the time until an HTTP or RFC 3339 date, 0 if it is past.
 func parseInstant(text string, header http.Header) (time.Duration, bool) {
 	instant, err := http.ParseTime(text)
-	if err != nil {
-		if instant, err = time.Parse(time.RFC3339, text); err != nil {
-			return 0, false
+	// The last two are what servers send that format the time by RFC 1123 themselves.
+	for _, layout := range []string{time.RFC3339, time.RFC1123Z, "Mon, 02 Jan 2006 15:04:05 UTC"} {
+		if err != nil {
+			instant, err = time.Parse(layout, text)
 		}
+	}
+	if err != nil {
+		return 0, false
 	}
 	return max(instant.Sub(serverTime(header)), 0), true
 }
