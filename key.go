@@ -13,14 +13,20 @@ type Key struct {
 }
 
 // Acquire waits for n permits, as [Limiter.Acquire] does.
-func (k Key) Acquire(ctx context.Context, n int) (Grant, error) {
-	return k.AcquireWithin(ctx, n, forever)
+func (k Key) Acquire(ctx context.Context, n int) (grant Grant, err error) {
+	err = k.acquire(ctx, n, forever, &grant)
+	return grant, err
 }
 
 // AcquireWithin waits at most maxWait, as [Limiter.AcquireWithin] does.
 func (k Key) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (grant Grant, err error) {
+	err = k.acquire(ctx, n, maxWait, &grant)
+	return grant, err
+}
+
+func (k Key) acquire(ctx context.Context, n int, maxWait time.Duration, grant *Grant) error {
 	if err := checkCall(ctx, n); err != nil {
-		return grant, err
+		return err
 	}
 	if word, terms := k.keyed.table.Word(k.hash); word != nil {
 		switch left, now, verdict := k.keyed.swap(&terms.Frame, word, int64(n)); verdict {
@@ -28,16 +34,15 @@ func (k Key) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (g
 			k.keyed.table.Tend(now)
 			grant.issue(k.keyed, k.hash, int64(n), now, terms.Era)
 			grant.describe(terms.Frame.Room(left, now), terms.Rule.Piece)
-			return grant, nil
+			return nil
 		case refused:
 			if err := tooLate(ctx, &terms.Frame, left, int64(n), maxWait, now); err != nil {
 				k.keyed.table.Tend(now)
-				return grant, err
+				return err
 			}
 		}
 	}
-	err = acquire(ctx, k.keyed, k.hash, int64(n), maxWait, k.keyed.maxWaiters, &grant)
-	return grant, err
+	return acquire(ctx, k.keyed, k.hash, int64(n), maxWait, k.keyed.maxWaiters, grant)
 }
 
 // TryAcquire takes n permits if they are free now and nobody is waiting.

@@ -57,29 +57,35 @@ func New(limit Limit, opts ...Option) *Limiter {
 // Acquire waits for n permits. If they cannot come before ctx's deadline it is
 // refused at once; if ctx is cancelled meanwhile it returns ctx's error. A call
 // for 0 permits waits its turn and costs nothing.
-func (l *Limiter) Acquire(ctx context.Context, n int) (Grant, error) {
-	return l.AcquireWithin(ctx, n, forever)
+func (l *Limiter) Acquire(ctx context.Context, n int) (grant Grant, err error) {
+	err = l.acquire(ctx, n, forever, &grant)
+	return grant, err
 }
 
 // AcquireWithin is Acquire that waits at most maxWait. If that is not enough it
 // returns a [*RefusedError] at once, without waiting.
 func (l *Limiter) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (grant Grant, err error) {
+	err = l.acquire(ctx, n, maxWait, &grant)
+	return grant, err
+}
+
+// acquire fills in its caller's Grant, which is large enough for a copy to show.
+func (l *Limiter) acquire(ctx context.Context, n int, maxWait time.Duration, grant *Grant) error {
 	if err := checkCall(ctx, n); err != nil {
-		return grant, err
+		return err
 	}
 	lane := l.lane.Load()
 	switch word, now, verdict := l.swap(&lane.Frame, &lane.word, int64(n)); verdict {
 	case granted:
 		grant.issue(l, 0, int64(n), now, lane.Era)
 		grant.describe(lane.Frame.Room(word, now), lane.Rule.Piece)
-		return grant, nil
+		return nil
 	case refused:
 		if err := tooLate(ctx, &lane.Frame, word, int64(n), maxWait, now); err != nil {
-			return grant, err
+			return err
 		}
 	}
-	err = acquire(ctx, l, 0, int64(n), maxWait, l.maxWaiters, &grant)
-	return grant, err
+	return acquire(ctx, l, 0, int64(n), maxWait, l.maxWaiters, grant)
 }
 
 // TryAcquire takes n permits if they are free now and nobody is waiting.

@@ -113,26 +113,26 @@ func (m *meter) refund(l *level, n, now int64) {
 // time until one more would, or 0 if no more ever will.
 func (m *meter) remaining(l level, now int64) (calls, refill int64) {
 	m.catchUp(&l, now)
+	stored, triangle := m.time(now).Sub(l.paidUntil), m.ramp.triangleBeyond(l.warmth)
 	cost := func(n int64) wide.Int {
-		return m.price(n).Add(m.ramp.surcharge(l.warmth, l.warmth.Add(m.price(n))))
+		price := m.price(n)
+		return price.Add(triangle).Sub(m.ramp.triangleBeyond(l.warmth.Add(price)))
 	}
-	stored := m.time(now).Sub(l.paidUntil)
-	if !stored.Negative() {
-		calls = min(m.ramp.buys(l.warmth, stored).Div(m.perPermit), math.MaxInt64-3)
-		if l.warmth.Less(m.ramp.length) { // where buys has rounded
-			if stored.Less(cost(calls)) {
-				calls--
-			} else if !stored.Less(cost(calls + 1)) {
-				calls++
+	var needed wide.Int // for one more call
+	switch {
+	case m.payFirst:
+		calls = min(wide.Max(stored, wide.Int{}).Div(m.perPermit), math.MaxInt64-1)
+		needed = m.price(calls + 1)
+	case !stored.Negative():
+		// One more than is stored passes, and pays later.
+		calls = min(m.ramp.buys(l.warmth, triangle, stored).Div(m.perPermit), math.MaxInt64-2) + 1
+		if needed = cost(calls); !triangle.Zero() { // where buys has rounded
+			if !stored.Less(needed) {
+				calls, needed = calls+1, cost(calls+1)
+			} else if fewer := cost(calls - 1); stored.Less(fewer) {
+				calls, needed = calls-1, fewer
 			}
 		}
-		if !m.payFirst {
-			calls++ // the one that pays later
-		}
-	}
-	needed := cost(calls)
-	if m.payFirst {
-		needed = cost(calls + 1)
 	}
 	if m.capacity.Less(needed) || needed.Less(stored) {
 		return calls, 0

@@ -49,30 +49,30 @@ func newRamp(period wide.Int, coldFactor float64) ramp {
 // surcharge is the triangle's area between two warmths. As a difference of
 // rounded totals it telescopes: rounding does not pile up over many calls.
 func (r *ramp) surcharge(from, to wide.Int) wide.Int {
-	if !from.Less(r.length) {
-		return wide.Int{}
-	}
 	return r.triangleBeyond(from).Sub(r.triangleBeyond(to))
 }
 
 func (r *ramp) triangleBeyond(warmth wide.Int) wide.Int {
-	side := wide.Max(r.length.Sub(warmth), wide.Int{}).Float()
+	if !warmth.Less(r.length) {
+		return wide.Int{}
+	}
+	side := r.length.Sub(warmth).Float()
 	return wide.Round(side * side * r.curvature)
 }
 
-// buys returns about how far a budget raises the warmth, surcharge included.
-func (r *ramp) buys(warmth, budget wide.Int) wide.Int {
-	if !warmth.Less(r.length) {
+// buys returns about how far a budget raises the warmth, given the triangle beyond it.
+func (r *ramp) buys(warmth, triangle, budget wide.Int) wide.Int {
+	if triangle.Zero() {
 		return budget
 	}
 	side := r.length.Sub(warmth)
-	if beyond := budget.Sub(r.triangleBeyond(warmth)); side.Less(beyond) {
+	if beyond := budget.Sub(triangle); side.Less(beyond) {
 		return beyond
 	}
 	// x costs x*price - x*x*curvature, where price is that of the first tick.
 	price := 1 + 2*side.Float()*r.curvature
-	discriminant := max(1-4*r.curvature/price*budget.Float()/price, 0)
-	return wide.Round(2 * budget.Float() / price / (1 + math.Sqrt(discriminant)))
+	discriminant := max(price*price-4*r.curvature*budget.Float(), 0)
+	return wide.Round(2 * budget.Float() / (price + math.Sqrt(discriminant)))
 }
 
 func (r *ramp) cooled(warmth, idle wide.Int) wide.Int {
