@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/pace/pace/internal/redistest"
 )
@@ -21,6 +22,7 @@ func TestCtrlCKillsWaitAndFreesItsPlace(t *testing.T) {
 			t.Fatal(err)
 		}
 		redistest.Eventually(t, "a place in line", oneIsWaiting)
+		time.Sleep(300 * time.Millisecond) // it can give back only a place that it has heard of
 		if err := waiter.Process.Signal(syscall.SIGINT); err != nil {
 			t.Fatal(err)
 		}
