@@ -140,8 +140,7 @@ func acquires(name string, build func() pace.Acquirer, maxWait time.Duration) co
 }
 
 func BenchmarkAcquire(b *testing.B) {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
+	ctx := b.Context() // it can be cancelled, as a request's can
 	waits := func(name string, limit pace.Limit) contender {
 		return contender{name, func() func(int) bool {
 			l := pace.New(limit)
