@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -119,37 +118,6 @@ func heapInUse() int64 {
 	runtime.GC() // the second empties the pools
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
-}
-
-// BenchmarkLongestCall grows a limiter to four million keys. With the collector
-// off, what is left is pace's own work and the operating system's noise, which
-// the floor, an empty call, shows.
-func BenchmarkLongestCall(b *testing.B) {
-	all := newKeys(4 * million)
-	empty := contender{"floor", func(*testing.B, int) (tryFunc, func()) {
-		return func(string) bool { return true }, func() {}
-	}}
-	for _, collector := range []string{"on", "off"} {
-		for _, c := range []contender{empty, bucket, otherKinds[1]} {
-			b.Run("collector="+collector+"/"+c.name, func(b *testing.B) {
-				if collector == "off" {
-					defer debug.SetGCPercent(debug.SetGCPercent(-1))
-				}
-				try, release := c.make(b, ample)
-				defer release()
-				times := make([]time.Duration, all.len())
-				for i := range times {
-					start := time.Now()
-					try(all.at(i))
-					times[i] = time.Since(start)
-				}
-				slices.Sort(times)
-				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(float64(times[len(times)-1].Microseconds()), "µs-longest")
-				b.ReportMetric(float64(times[len(times)-40].Microseconds()), "µs-p99.999")
-			})
-		}
-	}
 }
 
 func BenchmarkKeyedSetLimit(b *testing.B) {
