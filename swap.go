@@ -62,7 +62,7 @@ func (s *swapper) swap(frame *model.Frame, word *atomic.Int64, n int64) (left, n
 // nil if it may wait for them.
 func tooLate(ctx context.Context, frame *model.Frame, word, n int64, maxWait time.Duration, now int64) error {
 	wait := frame.Wait(word, n, now)
-	if deadline, cause := patience(ctx, maxWait, now); model.After(now, wait) > deadline {
+	if deadline, cause := deadlineOf(ctx, maxWait, now); model.After(now, wait) > deadline {
 		return refusal(wait, frame.Room(word, now), cause)
 	}
 	return nil

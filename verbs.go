@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/patience"
 	"github.com/pace/pace/internal/queue"
 )
 
@@ -81,7 +82,7 @@ func admit(ctx context.Context, line *queue.Line, n int64, maxWait time.Duration
 	if n > line.Rule.Largest {
 		return nil, ErrTooLarge
 	}
-	deadline, cause := patience(ctx, maxWait, now)
+	deadline, cause := deadlineOf(ctx, maxWait, now)
 	if deadline != model.Never || line.Waiters() >= maxWaiters {
 		due := line.Forecast(n, now)
 		switch {
@@ -98,19 +99,11 @@ func admit(ctx context.Context, line *queue.Line, n int64, maxWait time.Duration
 	return w, nil
 }
 
-// patience returns the last time at which a call may be served, and the cause
+// deadlineOf returns the last time at which a call may be served, and the cause
 // to give if it cannot be.
-func patience(ctx context.Context, maxWait time.Duration, now int64) (deadline int64, cause error) {
-	if maxWait <= 0 {
-		return now, nil
-	}
-	if end, ok := ctx.Deadline(); ok {
-		// At the deadline itself the context is done, so that is too late.
-		if left := time.Until(end); left <= maxWait && left != forever {
-			return model.After(now, int64(max(left, 1)-1)), context.DeadlineExceeded
-		}
-	}
-	return model.After(now, int64(maxWait)), nil
+func deadlineOf(ctx context.Context, maxWait time.Duration, now int64) (deadline int64, cause error) {
+	longest, cause := patience.Of(ctx, maxWait)
+	return model.After(now, int64(longest)), cause
 }
 
 func refusal(retryAfter int64, room model.Room, cause error) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pace/pace"
 	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/patience"
 )
 
 // forever is the maxWait that sets no bound.
@@ -73,8 +74,8 @@ func (k Key) attempt(ctx context.Context, n int, maxWait time.Duration) (pace.Gr
 	if n > t.largest {
 		return pace.Grant{}, pace.ErrTooLarge
 	}
-	patience, cause := patienceOf(ctx, maxWait)
-	a, err := k.reserve(ctx, t, n, patience)
+	maxWait, cause := patience.Of(ctx, maxWait)
+	a, err := k.reserve(ctx, t, n, maxWait)
 	switch {
 	case err != nil:
 		return pace.Grant{}, err
@@ -100,15 +101,15 @@ func (k Key) attempt(ctx context.Context, n int, maxWait time.Duration) (pace.Gr
 }
 
 // reserve asks Redis for a slot, unless it has just refused the same call.
-func (k Key) reserve(ctx context.Context, t *terms, n int, patience time.Duration) (answer, error) {
+func (k Key) reserve(ctx context.Context, t *terms, n int, maxWait time.Duration) (answer, error) {
 	hash := k.hash()
 	place := k.keyed.memos.of(hash)
 	last := place.Load()
-	if a, refused := last.recall(hash, t, n, patience); refused {
+	if a, refused := last.recall(hash, t, n, maxWait); refused {
 		return a, nil
 	}
 	asked := time.Now()
-	a, err := k.ask(ctx, t, request{verb: acquire, permits: n, span: patience})
+	a, err := k.ask(ctx, t, request{verb: acquire, permits: n, span: maxWait})
 	if a.verdict == late {
 		place.CompareAndSwap(last, &memo{hash, t, n, asked, time.Now(), a})
 	} else if last != nil && last.hash == hash {
@@ -147,17 +148,6 @@ func (k Key) sleep(ctx context.Context, t *terms, slot answer) (answer, error) {
 		return latest, nil
 	}
 	return slot, nil
-}
-
-// patienceOf returns how long a call may wait, and the cause to give if that is
-// not enough.
-func patienceOf(ctx context.Context, maxWait time.Duration) (patience time.Duration, cause error) {
-	if end, ok := ctx.Deadline(); ok && maxWait > 0 {
-		if left := time.Until(end); left <= maxWait && left != forever {
-			return max(left, 1) - 1, context.DeadlineExceeded // the deadline itself is too late
-		}
-	}
-	return maxWait, nil
 }
 
 func (t *terms) refusal(a answer, cause error) error {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pace/pace"
 	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/patience"
 	"github.com/pace/pace/internal/spec"
 )
 
@@ -56,11 +57,7 @@ func (l *Limiter) AcquireWithin(ctx context.Context, n int, maxWait time.Duratio
 		return pace.Grant{}, err
 	}
 	began, c := time.Now(), caller{permits: int64(n)}
-	var cause error
-	if end, ok := ctx.Deadline(); ok && end.Sub(began) <= maxWait {
-		maxWait, cause = end.Sub(began)-1, context.DeadlineExceeded
-	}
-	maxWait = max(maxWait, 0)
+	maxWait, cause := patience.Of(ctx, maxWait)
 	for waited := false; ; waited = true {
 		var a answer
 		var looked time.Time
@@ -122,9 +119,9 @@ func (l *Limiter) leave(ctx context.Context, c *caller) {
 	}
 }
 
-// update changes the state under the file's lock, for which it waits at most patience.
-func (l *Limiter) update(ctx context.Context, patience time.Duration, change func(*state)) error {
-	f, err := openLocked(ctx, l.path, patience)
+// update changes the state under the file's lock, for which it waits at most lockWait.
+func (l *Limiter) update(ctx context.Context, lockWait time.Duration, change func(*state)) error {
+	f, err := openLocked(ctx, l.path, lockWait)
 	if err == nil {
 		defer release(f)
 		err = l.rewrite(&file{storage: f}, change)
@@ -180,9 +177,9 @@ func (s settler) settle(ctx context.Context, actual int64, cancel bool) error {
 	if actual == s.receipt.permits {
 		return nil
 	}
-	patience := time.Duration(math.MaxInt64)
+	lockWait := time.Duration(math.MaxInt64)
 	if ctx.Err() != nil { // as in a deferred Cancel, which should still count
-		ctx, patience = context.WithoutCancel(ctx), lockPatience
+		ctx, lockWait = context.WithoutCancel(ctx), lockPatience
 	}
-	return s.limiter.update(ctx, patience, func(state *state) { state.settle(s.receipt, actual, cancel) })
+	return s.limiter.update(ctx, lockWait, func(state *state) { state.settle(s.receipt, actual, cancel) })
 }
