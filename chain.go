@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pace/pace/internal/model"
-	"github.com/pace/pace/internal/queue"
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/queue"
 )
 
 // Chain returns an Acquirer that asks each link in turn, as for a limit per user

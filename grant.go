@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pace/pace/internal/model"
-	"github.com/pace/pace/internal/queue"
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/queue"
 )
 
 // A Grant is the answer to a call that passed. It needs no release; keep it

@@ -5,8 +5,8 @@ import (
 	"hash/maphash"
 	"time"
 
-	"github.com/pace/pace/internal/queue"
-	"github.com/pace/pace/internal/table"
+	"github.com/pace/pace/internal/core/queue"
+	"github.com/pace/pace/internal/core/table"
 )
 
 // A Keyed applies one [Limit] to each key apart: to each user, address or host.

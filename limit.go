@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pace/pace/internal/model"
-	"github.com/pace/pace/internal/spec"
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/spec"
 )
 
 // A Limit is an immutable rule for granting permits. Its zero value is invalid.

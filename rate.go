@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/pace/pace/internal/spec"
+	"github.com/pace/pace/internal/core/spec"
 )
 
 // A Rate is a number of permits in a period. Rates that are zero, negative or

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/core/model"
 )
 
 type verdict uint8

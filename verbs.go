@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/pace/pace/internal/model"
-	"github.com/pace/pace/internal/patience"
-	"github.com/pace/pace/internal/queue"
+	"github.com/pace/pace/internal/core/maxwait"
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/queue"
 )
 
 // store is where lines are kept: a Limiter has one, a Keyed one for each key.
@@ -102,7 +102,7 @@ func admit(ctx context.Context, line *queue.Line, n int64, maxWait time.Duration
 // deadlineOf returns the last time at which a call may be served, and the cause
 // to give if it cannot be.
 func deadlineOf(ctx context.Context, maxWait time.Duration, now int64) (deadline int64, cause error) {
-	longest, cause := patience.Of(ctx, maxWait)
+	longest, cause := maxwait.Of(ctx, maxWait)
 	return model.After(now, int64(longest)), cause
 }
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/pace/pace/internal/model"
-	"github.com/pace/pace/internal/queue"
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/queue"
 )
 
 // waiter is a goroutine asleep in a line. No goroutine of ours serves the line:

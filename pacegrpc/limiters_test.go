@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/pace/pace"
-	"github.com/pace/pace/internal/redistest"
+	"github.com/pace/pace/internal/test/redistest"
 	"github.com/pace/pace/pacegrpc"
 	"github.com/pace/pace/paceredis"
 )

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/pace/pace"
-	"github.com/pace/pace/internal/redistest"
+	"github.com/pace/pace/internal/test/redistest"
 	"github.com/pace/pace/pacehttp"
 	"github.com/pace/pace/paceprom"
 	"github.com/pace/pace/paceredis"

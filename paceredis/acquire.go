@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/pace/pace"
-	"github.com/pace/pace/internal/model"
-	"github.com/pace/pace/internal/patience"
+	"github.com/pace/pace/internal/core/maxwait"
+	"github.com/pace/pace/internal/core/model"
 )
 
 // forever is the maxWait that sets no bound.
@@ -74,7 +74,7 @@ func (k Key) attempt(ctx context.Context, n int, maxWait time.Duration) (pace.Gr
 	if n > t.largest {
 		return pace.Grant{}, pace.ErrTooLarge
 	}
-	maxWait, cause := patience.Of(ctx, maxWait)
+	maxWait, cause := maxwait.Of(ctx, maxWait)
 	a, err := k.reserve(ctx, t, n, maxWait)
 	switch {
 	case err != nil:

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/pace/pace/bench/cli/binary"
-	"github.com/pace/pace/internal/redistest"
+	"github.com/pace/pace/internal/test/redistest"
 )
 
 // timeCommand runs a command once an iteration, with the given input.

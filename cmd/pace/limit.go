@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pace/pace"
-	"github.com/pace/pace/internal/model"
-	"github.com/pace/pace/internal/spec"
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/spec"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/pace/pace"
-	"github.com/pace/pace/internal/spec"
+	"github.com/pace/pace/internal/core/spec"
 )
 
 // copyLines passes each line on when it has a permit. Lines that are due

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pace/pace/internal/redistest"
+	"github.com/pace/pace/internal/test/redistest"
 )
 
 const secret = "s3cr/t#@x?%y"

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pace/pace/internal/spec"
+	"github.com/pace/pace/internal/core/spec"
 )
 
 const (

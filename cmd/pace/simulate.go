@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/core/spec"
 	"github.com/pace/pace/internal/simulate"
-	"github.com/pace/pace/internal/spec"
 )
 
 // maxCompared bounds the limits in one table or picture.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pace/pace/internal/redistest"
+	"github.com/pace/pace/internal/test/redistest"
 )
 
 // eachPlace runs a test with the flags for each place that can keep a limit.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pace/pace/internal/redistest"
+	"github.com/pace/pace/internal/test/redistest"
 )
 
 func TestCtrlCKillsWaitAndFreesItsPlace(t *testing.T) {

@@ -1,6 +1,6 @@
 package simulate
 
-import "github.com/pace/pace/internal/model"
+import "github.com/pace/pace/internal/core/model"
 
 // Caller asks again as soon as it has been granted.
 type Caller struct{ limiter *limiter }

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/pace/pace"
-	"github.com/pace/pace/internal/model"
-	"github.com/pace/pace/internal/queue"
-	"github.com/pace/pace/internal/spec"
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/queue"
+	"github.com/pace/pace/internal/core/spec"
 )
 
 // MaxCalls bounds the calls of one simulation, and so the time that it takes.

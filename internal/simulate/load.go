@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/pace/pace"
-	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/core/model"
 )
 
 // Load is calls that arrive whether or not earlier ones have been answered.

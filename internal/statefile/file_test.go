@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/core/model"
 )
 
 func (m *machine) content() []byte {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/core/model"
 )
 
 const (

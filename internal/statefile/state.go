@@ -5,8 +5,8 @@ import (
 	"encoding/gob"
 	"slices"
 
-	"github.com/pace/pace/internal/model"
-	"github.com/pace/pace/internal/spec"
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/spec"
 )
 
 // record is what a file holds, as a gob. Its field names, and those of the

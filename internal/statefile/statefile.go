@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/pace/pace"
-	"github.com/pace/pace/internal/model"
-	"github.com/pace/pace/internal/patience"
-	"github.com/pace/pace/internal/spec"
+	"github.com/pace/pace/internal/core/maxwait"
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/spec"
 )
 
 // lockPatience is how long a caller with no time left still waits for the lock.
@@ -57,7 +57,7 @@ func (l *Limiter) AcquireWithin(ctx context.Context, n int, maxWait time.Duratio
 		return pace.Grant{}, err
 	}
 	began, c := time.Now(), caller{permits: int64(n)}
-	maxWait, cause := patience.Of(ctx, maxWait)
+	maxWait, cause := maxwait.Of(ctx, maxWait)
 	for waited := false; ; waited = true {
 		var a answer
 		var looked time.Time

@@ -1,5 +1,5 @@
 -- The files of this directory, as script.go joins them, are one script: the twin
--- of internal/model. wire.go describes its arguments and its reply.
+-- of internal/core/model. wire.go describes its arguments and its reply.
 --
 -- Times are nanoseconds on a key's own clock, which starts at zero so that a
 -- double holds them exactly. Lua builds every function anew on each run, so what

@@ -1,6 +1,6 @@
 package queue
 
-import "github.com/pace/pace/internal/model"
+import "github.com/pace/pace/internal/core/model"
 
 // Terms are all that a line adds to its state while nothing holds it. Under
 // them, a state that fits the Frame's word can stand for the whole line.

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pace/pace/internal/model"
-	"github.com/pace/pace/internal/spec"
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/spec"
 )
 
 // These tests need what a fake clock cannot give: timers that fire late, and

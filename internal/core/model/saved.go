@@ -4,8 +4,8 @@ import (
 	"math/big"
 	"slices"
 
-	"github.com/pace/pace/internal/spec"
-	"github.com/pace/pace/internal/wide"
+	"github.com/pace/pace/internal/core/spec"
+	"github.com/pace/pace/internal/core/wide"
 )
 
 // SavedPart is the state of one limiting part in plain values. State files

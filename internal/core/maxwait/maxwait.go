@@ -1,6 +1,6 @@
-// Package patience says how long a call may wait, in the same way for limiters in
+// Package maxwait says how long a call may wait, in the same way for limiters in
 // memory, in Redis and in a file.
-package patience
+package maxwait
 
 import (
 	"context"

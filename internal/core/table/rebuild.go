@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/pace/pace/internal/model"
-	"github.com/pace/pace/internal/queue"
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/queue"
 )
 
 // rebuilding says what a rebuild does besides dropping idle keys.

@@ -1,8 +1,8 @@
 package queue
 
 import (
-	"github.com/pace/pace/internal/model"
-	"github.com/pace/pace/internal/wide"
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/wide"
 )
 
 // Outcome is how a wait ended.

@@ -1,6 +1,6 @@
 package queue
 
-import "github.com/pace/pace/internal/model"
+import "github.com/pace/pace/internal/core/model"
 
 // A forecast must know the state that the waiters will leave behind. For an
 // additive rule their sum gives it. Otherwise it takes a walk along the line,

@@ -1,8 +1,8 @@
 package table
 
 import (
-	"github.com/pace/pace/internal/model"
-	"github.com/pace/pace/internal/queue"
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/queue"
 )
 
 // terms say what the words of a segment stand for. If the rule has a frame, a

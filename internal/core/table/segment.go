@@ -4,8 +4,8 @@ import (
 	"math/bits"
 	"sync/atomic"
 
-	"github.com/pace/pace/internal/model"
-	"github.com/pace/pace/internal/queue"
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/queue"
 )
 
 // parked marks a word whose state is elsewhere: in a line, or with the lock's holder.

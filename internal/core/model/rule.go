@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pace/pace/internal/spec"
+	"github.com/pace/pace/internal/core/spec"
 )
 
 // Rule is a limit prepared for arithmetic. It is immutable.

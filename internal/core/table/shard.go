@@ -4,7 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/pace/pace/internal/queue"
+	"github.com/pace/pace/internal/core/queue"
 )
 
 type shard struct {

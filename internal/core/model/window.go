@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/pace/pace/internal/wide"
+	"github.com/pace/pace/internal/core/wide"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"math/big"
 	"strconv"
 
-	"github.com/pace/pace/internal/spec"
+	"github.com/pace/pace/internal/core/spec"
 )
 
 // maxPerNano keeps any time in ticks below 2^123. It caps rates near 1e27/s.

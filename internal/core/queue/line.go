@@ -5,7 +5,7 @@ package queue
 import (
 	"math"
 
-	"github.com/pace/pace/internal/model"
+	"github.com/pace/pace/internal/core/model"
 )
 
 // Line is one limit in use. Call Advance with the current time before any

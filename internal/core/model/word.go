@@ -4,8 +4,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/pace/pace/internal/spec"
-	"github.com/pace/pace/internal/wide"
+	"github.com/pace/pace/internal/core/spec"
+	"github.com/pace/pace/internal/core/wide"
 )
 
 const (

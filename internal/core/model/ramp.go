@@ -3,7 +3,7 @@ package model
 import (
 	"math"
 
-	"github.com/pace/pace/internal/wide"
+	"github.com/pace/pace/internal/core/wide"
 )
 
 // ramp is WarmUp's price line. With stable interval s, period P and cold

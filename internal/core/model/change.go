@@ -3,7 +3,7 @@ package model
 import (
 	"slices"
 
-	"github.com/pace/pace/internal/spec"
+	"github.com/pace/pace/internal/core/spec"
 )
 
 // Change carries states from one rule to another.

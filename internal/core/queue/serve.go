@@ -1,6 +1,6 @@
 package queue
 
-import "github.com/pace/pace/internal/model"
+import "github.com/pace/pace/internal/core/model"
 
 // Advance serves, in order, the waiters that are due by now.
 func (l *Line) Advance(now int64) {

@@ -1,6 +1,6 @@
 // Package soak mixes every verb on the real clock for minutes:
 //
-//	go test ./internal/soak -v -timeout 0 -soak 5m
+//	go test ./internal/test/soak -v -timeout 0 -soak 5m
 package soak
 
 import (
@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/pace/pace"
-	"github.com/pace/pace/internal/redistest"
+	"github.com/pace/pace/internal/test/redistest"
 )
 
 var length = flag.Duration("soak", 0, "how long to soak; 0 skips it")
