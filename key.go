@@ -28,15 +28,15 @@ func (k Key) acquire(ctx context.Context, n int, maxWait time.Duration, grant *G
 	if err := checkCall(ctx, n); err != nil {
 		return err
 	}
-	if word, terms := k.keyed.table.Word(k.hash); word != nil {
-		switch left, now, verdict := k.keyed.swap(&terms.Frame, word, int64(n)); verdict {
+	if word, packing := k.keyed.table.Word(k.hash); word != nil {
+		switch left, now, verdict := k.keyed.swap(&packing.Frame, word, int64(n)); verdict {
 		case granted:
 			k.keyed.table.Tend(now)
-			grant.issue(k.keyed, k.hash, int64(n), now, terms.Era)
-			grant.describe(terms.Frame.Room(left, now), terms.Rule.Piece)
+			grant.issue(k.keyed, k.hash, int64(n), now, packing.Era)
+			grant.describe(packing.Frame.Room(left, now), packing.Rule.Piece)
 			return nil
 		case refused:
-			if err := tooLate(ctx, &terms.Frame, left, int64(n), maxWait, now); err != nil {
+			if err := tooLate(ctx, &packing.Frame, left, int64(n), maxWait, now); err != nil {
 				k.keyed.table.Tend(now)
 				return err
 			}
@@ -47,8 +47,8 @@ func (k Key) acquire(ctx context.Context, n int, maxWait time.Duration, grant *G
 
 // TryAcquire takes n permits if they are free now and nobody is waiting.
 func (k Key) TryAcquire(n int) bool {
-	if word, terms := k.keyed.table.Word(k.hash); word != nil {
-		if _, now, verdict := k.keyed.swap(&terms.Frame, word, int64(n)); verdict != undecided {
+	if word, packing := k.keyed.table.Word(k.hash); word != nil {
+		if _, now, verdict := k.keyed.swap(&packing.Frame, word, int64(n)); verdict != undecided {
 			k.keyed.table.Tend(now)
 			return verdict == granted
 		}

@@ -21,17 +21,17 @@ import (
 type Limiter struct {
 	swapper
 	maxWaiters int
-	lane       atomic.Pointer[lane]
+	fast       atomic.Pointer[fastPath]
 
 	mu     sync.Mutex
 	latest int64      // the time of the last opening
-	line   queue.Line // its State is out of date while the lane is open
+	line   queue.Line // its State is out of date while the fast path is open
 }
 
-// lane is the way past the lock. While a lone Smooth or Bucket has no waiters
-// and no pause, its state is the lane's word; otherwise the word is parked.
-type lane struct {
-	queue.Terms
+// fastPath is the way past the lock. While a lone Smooth or Bucket has no waiters
+// and no pause, its state is the fast path's word; otherwise the word is parked.
+type fastPath struct {
+	queue.Packing
 	_    [cacheLine]byte // writes to the word must not evict what is only read
 	word atomic.Int64
 	_    [cacheLine]byte
@@ -50,7 +50,7 @@ func New(limit Limit, opts ...Option) *Limiter {
 	}
 	l := &Limiter{swapper: swapper{clock: clock{time.Now()}}, maxWaiters: boundsOf(opts).waiters}
 	l.line.Begin(rule, model.Fresh, 0)
-	l.replaceLane(0)
+	l.replaceFastPath(0)
 	return l
 }
 
@@ -74,14 +74,14 @@ func (l *Limiter) acquire(ctx context.Context, n int, maxWait time.Duration, gra
 	if err := checkCall(ctx, n); err != nil {
 		return err
 	}
-	lane := l.lane.Load()
-	switch word, now, verdict := l.swap(&lane.Frame, &lane.word, int64(n)); verdict {
+	fast := l.fast.Load()
+	switch word, now, verdict := l.swap(&fast.Frame, &fast.word, int64(n)); verdict {
 	case granted:
-		grant.issue(l, 0, int64(n), now, lane.Era)
-		grant.describe(lane.Frame.Room(word, now), lane.Rule.Piece)
+		grant.issue(l, 0, int64(n), now, fast.Era)
+		grant.describe(fast.Frame.Room(word, now), fast.Rule.Piece)
 		return nil
 	case refused:
-		if err := tooLate(ctx, &lane.Frame, word, int64(n), maxWait, now); err != nil {
+		if err := tooLate(ctx, &fast.Frame, word, int64(n), maxWait, now); err != nil {
 			return err
 		}
 	}
@@ -90,8 +90,8 @@ func (l *Limiter) acquire(ctx context.Context, n int, maxWait time.Duration, gra
 
 // TryAcquire takes n permits if they are free now and nobody is waiting.
 func (l *Limiter) TryAcquire(n int) bool {
-	lane := l.lane.Load()
-	if _, _, verdict := l.swap(&lane.Frame, &lane.word, int64(n)); verdict != undecided {
+	fast := l.fast.Load()
+	if _, _, verdict := l.swap(&fast.Frame, &fast.word, int64(n)); verdict != undecided {
 		return verdict == granted
 	}
 	return try(l, 0, n)
@@ -134,7 +134,7 @@ func (l *Limiter) SetLimit(limit Limit) error {
 	if !slices.Equal(rule.Specs(), line.Rule.Specs()) {
 		line.Apply(model.NewChange(line.Rule, rule), now)
 	}
-	l.replaceLane(now)
+	l.replaceFastPath(now)
 	return nil
 }
 
@@ -145,15 +145,15 @@ func (l *Limiter) settle(_ context.Context, key uint64, receipt queue.Receipt, a
 
 func (l *Limiter) open(uint64) (*queue.Line, int64) {
 	var now int64
-	timed := l.lane.Load().word.Load() == parked
+	timed := l.fast.Load().word.Load() == parked
 	if timed {
 		now = l.now() // where that will do, the lock need not be held for it
 	}
 	l.mu.Lock()
 	// Only the lock's holder parks or unparks the word.
-	if lane := l.lane.Load(); lane.word.Load() != parked {
-		lane.Frame.Unpack(lane.word.Swap(parked), &l.line.State)
-		timed = false // the time must be no earlier than any grant on the lane
+	if fast := l.fast.Load(); fast.word.Load() != parked {
+		fast.Frame.Unpack(fast.word.Swap(parked), &l.line.State)
+		timed = false // the time must be no earlier than any grant on the fast path
 	}
 	if !timed {
 		now = l.now()
@@ -164,27 +164,27 @@ func (l *Limiter) open(uint64) (*queue.Line, int64) {
 }
 
 func (l *Limiter) close(_ uint64, _ *queue.Line, now int64) {
-	switch lane := l.lane.Load(); {
-	case !lane.Frame.Exists():
-	case !lane.Frame.Expired(now) && lane.Era == l.line.Era:
-		l.unpark(lane, now)
+	switch fast := l.fast.Load(); {
+	case !fast.Frame.Exists():
+	case !fast.Frame.Expired(now) && fast.Era == l.line.Era:
+		l.unpark(fast, now)
 	default:
-		l.replaceLane(now)
+		l.replaceFastPath(now)
 	}
 	l.mu.Unlock()
 }
 
-// replaceLane leaves the old lane parked for good, so that a caller who still
+// replaceFastPath leaves the old fast path parked for good, so that a caller who still
 // holds it cannot apply its constants to a word that means something else.
-func (l *Limiter) replaceLane(now int64) {
-	lane := &lane{Terms: queue.NewTerms(l.line.Rule, l.line.Era, now)}
-	lane.word.Store(parked)
-	l.unpark(lane, now)
-	l.lane.Store(lane)
+func (l *Limiter) replaceFastPath(now int64) {
+	fast := &fastPath{Packing: queue.NewPacking(l.line.Rule, l.line.Era, now)}
+	fast.word.Store(parked)
+	l.unpark(fast, now)
+	l.fast.Store(fast)
 }
 
-func (l *Limiter) unpark(lane *lane, now int64) {
-	if word, fits := lane.Pack(&l.line, now); fits {
-		lane.word.Store(word)
+func (l *Limiter) unpark(fast *fastPath, now int64) {
+	if word, fits := fast.Pack(&l.line, now); fits {
+		fast.word.Store(word)
 	}
 }

@@ -19,7 +19,7 @@ const (
 // swapper decides calls on states that fit one word, without a lock.
 type swapper struct {
 	clock
-	crowded atomic.Bool // a swap has been lost since the last refusal
+	contended atomic.Bool // a swap has been lost since the last refusal
 }
 
 // swap decides a call with one clock read and one compare-and-swap, or with no
@@ -37,8 +37,8 @@ func (s *swapper) swap(frame *model.Frame, word *atomic.Int64, n int64) (left, n
 	}
 	for {
 		var seen int64
-		crowded := s.crowded.Load()
-		if crowded {
+		contended := s.contended.Load()
+		if contended {
 			now = s.now()
 			seen = word.Load()
 		} else if seen = word.Load(); seen < model.Reserved {
@@ -50,10 +50,10 @@ func (s *swapper) swap(frame *model.Frame, word *atomic.Int64, n int64) (left, n
 		switch charged, ok := frame.Try(seen, n, now); {
 		case ok && word.CompareAndSwap(seen, charged):
 			return charged, now, granted
-		case !ok && !crowded:
+		case !ok && !contended:
 			return seen, now, refused
-		case ok != crowded:
-			s.crowded.Store(ok)
+		case ok != contended:
+			s.contended.Store(ok)
 		}
 	}
 }

@@ -54,16 +54,16 @@ func (t *Table) rebuild(s *shard, job rebuilding) {
 	}
 	residents = slices.DeleteFunc(residents, func(r resident) bool { return r.load == 0 })
 
-	gained, room := len(residents)-s.keys, len(residents)
+	gained, capacity := len(residents)-s.keys, len(residents)
 	if job.evict {
 		gained++ // the newcomer, whom reserve could not count
 	}
 	if job.newcomer {
-		room++
+		capacity++
 	}
 	t.keys.Add(int64(gained))
 	s.keys = len(residents)
-	s.segment.Store(t.rehouse(old, residents, room, job.change, now))
+	s.segment.Store(t.rehouse(old, residents, capacity, job.change, now))
 }
 
 // vacate takes every word out of s. They stay parked for good: a late
@@ -78,25 +78,25 @@ func (s *segment) vacate(residents []resident) []resident {
 	return residents
 }
 
-// rehouse returns a segment for room keys that holds the residents.
-func (t *Table) rehouse(old *segment, residents []resident, room int, change *model.Change, now int64) *segment {
-	rule, era := old.terms.Rule, old.terms.Era
+// rehouse returns a segment for capacity keys that holds the residents.
+func (t *Table) rehouse(old *segment, residents []resident, capacity int, change *model.Change, now int64) *segment {
+	rule, era := old.packing.Rule, old.packing.Era
 	if change != nil {
 		rule, era = change.To, era.After(change)
 	}
-	fresh := newSegment(t.termsAt(rule, era, now), room)
+	fresh := newSegment(t.packingAt(rule, era, now), capacity)
 	for _, r := range residents {
 		key, line := old.slots[r.at].key.Load(), old.line(r.at)
 		at, _ := fresh.find(key)
 		// Nobody else can see fresh yet, so the order of these stores is free.
 		fresh.slots[at].key.Store(key)
-		if line == nil && fresh.terms == old.terms {
+		if line == nil && fresh.packing == old.packing {
 			fresh.slots[at].word.Store(r.word)
 			continue
 		}
 		if line == nil {
 			line = spareLine()
-			old.terms.unpack(r.word, line, now)
+			old.packing.unpack(r.word, line, now)
 		}
 		if change != nil {
 			t.apply(change, line, now)

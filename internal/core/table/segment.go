@@ -13,8 +13,8 @@ const parked = model.Reserved
 
 // segment is one shard's array. Keys are only ever added to it.
 type segment struct {
-	terms *terms
-	slots []slot
+	packing *packing
+	slots   []slot
 	// lines holds, by slot, the states that fit no word. It is nil until there
 	// is one, and the shard's lock guards it.
 	lines []*queue.Line
@@ -26,11 +26,11 @@ type slot struct {
 }
 
 // newSegment returns a segment that the given keys fill to a half: 32 bytes each.
-func newSegment(terms *terms, keys int) *segment {
+func newSegment(packing *packing, keys int) *segment {
 	if keys == 0 {
-		return &segment{terms: terms, slots: make([]slot, 1)} // no room, so it can be shared
+		return &segment{packing: packing, slots: make([]slot, 1)} // no room, so it can be shared
 	}
-	return &segment{terms: terms, slots: make([]slot, 2*keys+6)}
+	return &segment{packing: packing, slots: make([]slot, 2*keys+6)}
 }
 
 // holds reports whether that many keys leave probes short and a slot free.
@@ -60,7 +60,7 @@ func (s *segment) line(at int) *queue.Line {
 
 // store takes over line, and puts it into a slot as a word if it fits.
 func (s *segment) store(at int, line *queue.Line, now int64) {
-	word, fits := s.terms.Pack(line, now)
+	word, fits := s.packing.Pack(line, now)
 	if fits {
 		spareLines.Put(line)
 		line = nil
@@ -77,7 +77,7 @@ func (s *segment) store(at int, line *queue.Line, now int64) {
 func (s *segment) load(at int, word, asOf, now int64) float64 {
 	switch line := s.line(at); {
 	case line == nil:
-		return s.terms.load(word, asOf)
+		return s.packing.load(word, asOf)
 	case line.Held(now):
 		return pinned
 	default:

@@ -45,12 +45,12 @@ func (t *Table) Open(key uint64) (line *queue.Line, now int64) {
 		return line, s.latest
 	}
 	if line = spareLine(); !found {
-		segment.terms.rest(line, s.advance(now))
+		segment.packing.rest(line, s.advance(now))
 		return line, s.latest
 	}
 	word := segment.slots[at].word.Swap(parked)
 	// Read after parking, the time is no earlier than any grant on the word.
-	segment.terms.unpack(word, line, s.advance(t.now()))
+	segment.packing.unpack(word, line, s.advance(t.now()))
 	return line, s.latest
 }
 
@@ -62,12 +62,12 @@ func (t *Table) Close(key uint64, line *queue.Line, now int64) {
 		t.waiters.Add(int64(joined))
 	}
 	switch segment := s.segment.Load(); {
-	case segment.line(s.open) == line && !segment.terms.Frame.Exists():
+	case segment.line(s.open) == line && !segment.packing.Frame.Exists():
 	case segment.slots[s.open].key.Load() == key:
-		if segment.store(s.open, line, now); segment.terms.Frame.Expired(now) {
+		if segment.store(s.open, line, now); segment.packing.Frame.Expired(now) {
 			t.rebuild(s, rebuilding{})
 		}
-	case segment.terms.once(line) || line.Held(now) || line.Rule.Load(&line.State, now) > 0:
+	case segment.packing.once(line) || line.Held(now) || line.Rule.Load(&line.State, now) > 0:
 		t.insert(s, key, line, now)
 	default:
 		spareLines.Put(line)
@@ -76,12 +76,12 @@ func (t *Table) Close(key uint64, line *queue.Line, now int64) {
 
 func (t *Table) insert(s *shard, key uint64, line *queue.Line, opened int64) {
 	segment, at := s.segment.Load(), s.open
-	if full := !t.reserve(s); full || !segment.holds(s.keys+1) || segment.terms.Frame.Expired(opened) {
+	if full := !t.reserve(s); full || !segment.holds(s.keys+1) || segment.packing.Frame.Expired(opened) {
 		t.rebuild(s, rebuilding{newcomer: true, evict: full})
 		segment = s.segment.Load()
 		at, _ = segment.find(key)
 	}
-	if segment.terms.once(line) {
+	if segment.packing.once(line) {
 		segment.slots[at].word.Store(opened)
 		spareLines.Put(line)
 	} else {

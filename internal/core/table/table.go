@@ -3,7 +3,7 @@
 // Keys are 64-bit hashes, spread over shards of a few thousand, so that no step
 // takes long however large the table. A shard is an open-addressed array of
 // (hash, word) pairs that is read without a lock. The word is the key's whole
-// state if that fits (see terms); otherwise the key has a queue.Line, which the
+// state if that fits (see packing); otherwise the key has a queue.Line, which the
 // shard's lock guards. Keys are never deleted in place: growing, sweeping,
 // evicting and changing the limit all build the shard a new array.
 package table
@@ -25,7 +25,7 @@ type Table struct {
 	maxKeys  int64
 	now      func() int64
 	sweepAt  atomic.Int64
-	terms    atomic.Pointer[terms] // the newest, for shards to share
+	packing  atomic.Pointer[packing] // the newest, for shards to share
 
 	_         [64]byte // the counters change often; what is above is only read
 	keys      atomic.Int64
@@ -41,10 +41,10 @@ type Table struct {
 func New(rule *model.Rule, maxKeys int, now func() int64) *Table {
 	shards := shardCount(maxKeys)
 	t := &Table{segments: make([]atomic.Pointer[segment], shards), shards: make([]shard, shards), maxKeys: int64(maxKeys), now: now}
-	terms := newTerms(rule, queue.Era{}, now())
-	t.terms.Store(terms)
+	packing := newPacking(rule, queue.Era{}, now())
+	t.packing.Store(packing)
 	t.sweepAt.Store(now() + grace)
-	empty := newSegment(terms, 0)
+	empty := newSegment(packing, 0)
 	for i := range t.shards {
 		t.segments[i].Store(empty)
 		t.shards[i].segment = &t.segments[i]
@@ -64,11 +64,11 @@ func (t *Table) shardOf(key uint64) uint64 { return key & uint64(len(t.segments)
 
 // Word finds a key's word without a lock. It returns nil if the key is absent or
 // the rule has no frame.
-func (t *Table) Word(key uint64) (*atomic.Int64, *queue.Terms) {
+func (t *Table) Word(key uint64) (*atomic.Int64, *queue.Packing) {
 	segment := t.segments[t.shardOf(key)].Load()
-	if segment.terms.Frame.Exists() {
+	if segment.packing.Frame.Exists() {
 		if at, found := segment.find(key); found {
-			return &segment.slots[at].word, &segment.terms.Terms
+			return &segment.slots[at].word, &segment.packing.Packing
 		}
 	}
 	return nil, nil
@@ -87,18 +87,18 @@ func (t *Table) Evictions() int64 { return t.evictions.Load() }
 func (t *Table) Overfull() bool { return t.keys.Load()/2 > t.maxKeys }
 
 // Rule returns the rule in force.
-func (t *Table) Rule() *model.Rule { return t.terms.Load().Rule }
+func (t *Table) Rule() *model.Rule { return t.packing.Load().Rule }
 
 // SetRule moves every key to rule, a shard at a time.
 func (t *Table) SetRule(rule *model.Rule) {
 	t.changing.Lock()
 	defer t.changing.Unlock()
-	old := t.terms.Load()
+	old := t.packing.Load()
 	if slices.Equal(rule.Specs(), old.Rule.Specs()) {
 		return
 	}
 	change := model.NewChange(old.Rule, rule)
-	t.terms.Store(newTerms(rule, old.Era.After(change), t.now()))
+	t.packing.Store(newPacking(rule, old.Era.After(change), t.now()))
 	for i := range t.shards {
 		s := &t.shards[i]
 		s.mu.Lock()
@@ -107,15 +107,15 @@ func (t *Table) SetRule(rule *model.Rule) {
 	}
 }
 
-// termsAt returns terms for rule whose frame, if it has one, covers now.
-func (t *Table) termsAt(rule *model.Rule, era queue.Era, now int64) *terms {
-	newest := t.terms.Load()
+// packingAt returns a packing for rule whose frame, if it has one, covers now.
+func (t *Table) packingAt(rule *model.Rule, era queue.Era, now int64) *packing {
+	newest := t.packing.Load()
 	if newest.Rule == rule && (newest.Frame.Covers(now) || !newest.Frame.Exists()) {
 		return newest
 	}
-	terms := newTerms(rule, era, now)
+	packing := newPacking(rule, era, now)
 	if newest.Rule == rule {
-		t.terms.CompareAndSwap(newest, terms)
+		t.packing.CompareAndSwap(newest, packing)
 	}
-	return terms
+	return packing
 }
