@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// forever is the maxWait that sets no bound.
-const forever = time.Duration(math.MaxInt64)
+// Forever is the maxWait that sets no bound.
+const Forever time.Duration = math.MaxInt64
 
 // An Acquirer grants permits. It is all that adapters know of a limiter, local
-// or shared. A maxWait of math.MaxInt64 sets no bound.
+// or shared. A maxWait of [Forever] sets no bound.
 type Acquirer interface {
 	AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (Grant, error)
 }

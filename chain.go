@@ -34,7 +34,7 @@ func (c chain) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) 
 	total.describe(model.Boundless, 0)
 	for _, link := range c {
 		left := maxWait
-		if left != forever {
+		if left != Forever {
 			left = max(left, total.Waited) - total.Waited
 		}
 		grant, err := link.AcquireWithin(ctx, n, left)

@@ -10,10 +10,16 @@ import (
 	"github.com/pace/pace/internal/core/queue"
 )
 
-// A Grant is the answer to a call that passed. It needs no release; keep it
-// only to correct the cost with Settle or Cancel. Of those two only the first
-// call acts, so "defer g.Cancel(ctx)" is safe. A copy does not know what the
-// original has done: pass a Grant on by pointer.
+// A Grant is the answer to a call that passed. Keep it to correct the cost with
+// Settle or Cancel, or to free a place under [MaxInFlight]:
+//
+//	grant, err := limiter.Acquire(ctx, estimate)
+//	if err != nil {
+//		return err
+//	}
+//	defer grant.Done()
+//
+// A copy does not know what the original has done: pass a Grant on by pointer.
 type Grant struct {
 	// Waited is how long the call waited.
 	Waited time.Duration
@@ -31,21 +37,42 @@ type Grant struct {
 	// local to this process made the grant instead.
 	Fallback bool
 
-	settled uint32 //nolint:modernize // an atomic.Uint32 must not be copied, and a Grant is
-	issuer  issuer
-	key     uint64
-	receipt queue.Receipt
+	inFlight bool // the issuer must hear of Done
+	learns   bool // the issuer is a learner
+	acted    uint32
+	issuer   issuer
+	key      uint64
+	receipt  queue.Receipt
 }
+
+// Each of these acts once on a Grant.
+const (
+	settled uint32 = 1 << iota
+	done
+	reported
+)
+
+// first reports whether this is the first time that an act is done. It does without
+// an atomic.Uint32, which must not be copied, as a Grant is.
+func (g *Grant) first(act uint32) bool { return atomic.OrUint32(&g.acted, act)&act == 0 }
 
 // issuer is whatever made a Grant.
 type issuer interface {
 	settle(ctx context.Context, key uint64, receipt queue.Receipt, actual int, cancel bool) error
 }
 
-// Settle corrects the grant to its true cost. An overrun becomes debt, which
-// later calls wait for. A refund never fills a limit past its burst, and in a
-// Window it applies only while the grant still counts. PerCall parts are left
-// alone. Limiters in memory settle even if ctx is done.
+// A releaser is the issuer of a Grant that is in flight.
+type releaser interface{ release(key uint64) }
+
+// A learner is the issuer of a Grant that learns from the upstream's answer.
+type learner interface {
+	learn(key uint64, receipt queue.Receipt, throttled bool, retryAfter time.Duration)
+}
+
+// Settle corrects the grant to its true cost, and implies Done. An overrun becomes
+// debt, which later calls wait for. A refund gives back only what the limit has
+// not regained by itself. PerCall parts are left alone. Of Settle and Cancel only
+// the first call acts. Limiters in memory settle even if ctx is done.
 func (g *Grant) Settle(ctx context.Context, actual int) error {
 	if actual < 0 {
 		return errNegative(actual)
@@ -54,18 +81,51 @@ func (g *Grant) Settle(ctx context.Context, actual int) error {
 }
 
 // Cancel says that the work never happened. It is Settle with a cost of zero
-// that also refunds PerCall parts.
+// that also refunds PerCall parts. Work that did happen must not be cancelled, or
+// the limit counts nothing: the call to defer is Done.
 func (g *Grant) Cancel(ctx context.Context) error { return g.settleOnce(ctx, 0, true) }
 
 func (g *Grant) settleOnce(ctx context.Context, actual int, cancel bool) error {
-	if g.issuer == nil || !atomic.CompareAndSwapUint32(&g.settled, 0, 1) {
+	if g.issuer == nil || !g.first(settled) {
 		return nil
 	}
-	return g.issuer.settle(ctx, g.key, g.receipt, actual, cancel)
+	// The place is freed last, so that whoever takes it sees the true cost.
+	err := g.issuer.settle(ctx, g.key, g.receipt, actual, cancel)
+	g.Done()
+	return err
 }
 
-func (g *Grant) issue(by issuer, key uint64, permits, now int64, era queue.Era) {
-	g.issuer, g.key, g.receipt = by, key, queue.Receipt{Permits: permits, Time: now, Era: era}
+// Done says that the work has ended, which frees its place under [MaxInFlight].
+// The permits stay spent, and Settle still acts afterwards. It is safe to call on
+// any Grant, any number of times.
+func (g *Grant) Done() {
+	if g.inFlight {
+		g.release()
+	}
+}
+
+func (g *Grant) release() {
+	if g.first(done) {
+		g.issuer.(releaser).release(g.key)
+	}
+}
+
+// Accepted tells an [Adaptive] that the upstream served the call. Other limiters
+// ignore it. Of Accepted and Throttled only the first call acts.
+func (g *Grant) Accepted() { g.report(false, 0) }
+
+// Throttled tells an [Adaptive] that the upstream refused the call as too fast,
+// with the time that it said to wait, or 0. Other limiters ignore it.
+func (g *Grant) Throttled(retryAfter time.Duration) { g.report(true, max(retryAfter, 0)) }
+
+func (g *Grant) report(throttled bool, retryAfter time.Duration) {
+	if g.learns && g.first(reported) {
+		g.issuer.(learner).learn(g.key, g.receipt, throttled, retryAfter)
+	}
+}
+
+func (g *Grant) issue(by issuer, key uint64, receipt queue.Receipt) {
+	g.issuer, g.key, g.receipt = by, key, receipt
 }
 
 // describe fills in what the grant tells of its limit.
@@ -82,8 +142,20 @@ type Settler interface {
 }
 
 // NewGrant is for those who implement [Acquirer]. It returns a Grant that
-// passes its first Settle or Cancel on to s. The zero Grant ignores both.
-func NewGrant(s Settler) Grant { return Grant{issuer: foreignIssuer{s}} }
+// passes its first Settle or Cancel on to s. If s also has a method Done(), that
+// is called once, when the work ends in any way. If s is another Grant, it hears
+// of Accepted and Throttled too. The zero Grant ignores them all.
+func NewGrant(s Settler) Grant {
+	g := Grant{issuer: foreignIssuer{s}}
+	if inner, ok := s.(*Grant); ok {
+		g.inFlight, g.learns = inner.inFlight, inner.learns
+	} else {
+		_, g.inFlight = s.(doner)
+	}
+	return g
+}
+
+type doner interface{ Done() }
 
 type foreignIssuer struct{ Settler }
 
@@ -92,4 +164,10 @@ func (f foreignIssuer) settle(ctx context.Context, _ uint64, _ queue.Receipt, ac
 		return f.Cancel(ctx)
 	}
 	return f.Settle(ctx, actual)
+}
+
+func (f foreignIssuer) release(uint64) { f.Settler.(doner).Done() }
+
+func (f foreignIssuer) learn(_ uint64, _ queue.Receipt, throttled bool, retryAfter time.Duration) {
+	f.Settler.(*Grant).report(throttled, retryAfter)
 }

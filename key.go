@@ -14,7 +14,7 @@ type Key struct {
 
 // Acquire waits for n permits, as [Limiter.Acquire] does.
 func (k Key) Acquire(ctx context.Context, n int) (grant Grant, err error) {
-	err = k.acquire(ctx, n, forever, &grant)
+	err = k.acquire(ctx, n, Forever, &grant)
 	return grant, err
 }
 
@@ -32,7 +32,7 @@ func (k Key) acquire(ctx context.Context, n int, maxWait time.Duration, grant *G
 		switch left, now, verdict := k.keyed.swap(&packing.Frame, word, int64(n)); verdict {
 		case granted:
 			k.keyed.table.Tend(now)
-			grant.issue(k.keyed, k.hash, int64(n), now, packing.Era)
+			grant.issue(k.keyed, k.hash, packing.Receipt(left, int64(n), now))
 			grant.describe(packing.Frame.Room(left, now), packing.Rule.Piece)
 			return nil
 		case refused:
@@ -43,6 +43,13 @@ func (k Key) acquire(ctx context.Context, n int, maxWait time.Duration, grant *G
 		}
 	}
 	return acquire(ctx, k.keyed, k.hash, int64(n), maxWait, k.keyed.maxWaiters, grant)
+}
+
+// Wait waits for one permit. It is the method that most libraries ask of a limiter.
+func (k Key) Wait(ctx context.Context) error {
+	grant, err := k.Acquire(ctx, 1)
+	grant.Done()
+	return err
 }
 
 // TryAcquire takes n permits if they are free now and nobody is waiting.

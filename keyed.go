@@ -28,12 +28,13 @@ type Keyed struct {
 // NewKeyed returns a limiter that gives each key its own limit. It panics with
 // the error of [Limit.Validate].
 func NewKeyed(limit Limit, opts ...Option) *Keyed {
-	rule, err := limit.compile()
+	clock := clock{time.Now()}
+	rule, err := limit.compile(clock.wall)
 	if err != nil {
 		panic(err)
 	}
-	bounds := boundsOf(opts)
-	k := &Keyed{swapper: swapper{clock: clock{time.Now()}}, seed: maphash.MakeSeed(), maxWaiters: bounds.waiters}
+	bounds := boundsOf("NewKeyed", opts, "MaxWaiters", "MaxKeys", "MaxInFlight")
+	k := &Keyed{swapper: swapper{clock: clock}, seed: maphash.MakeSeed(), maxWaiters: bounds.waiters}
 	k.table = table.New(rule, bounds.keys, k.now)
 	return k
 }
@@ -48,7 +49,7 @@ func (k *Keyed) Limit() Limit { return limitOf(k.table.Rule().Specs()) }
 // idle start as new. It visits all keys before it returns, but holds up other
 // calls only for a few thousand at a time.
 func (k *Keyed) SetLimit(limit Limit) error {
-	rule, err := limit.compile()
+	rule, err := limit.compile(k.wall)
 	if err == nil {
 		k.table.SetRule(rule)
 	}

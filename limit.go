@@ -165,12 +165,12 @@ func (l Limit) validParts() ([]spec.Part, error) {
 	return parts, nil
 }
 
-func (l Limit) compile() (*model.Rule, error) {
+func (l Limit) compile(wall model.Wall) (*model.Rule, error) {
 	parts, err := l.validParts()
 	if err != nil {
 		return nil, err
 	}
-	return model.Compile(parts), nil
+	return model.Compile(parts, wall), nil
 }
 
 // String returns the text that [ParseLimit] reads back as l, or "invalid".

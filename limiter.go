@@ -44,11 +44,12 @@ const (
 
 // New returns a limiter for limit. It panics with the error of [Limit.Validate].
 func New(limit Limit, opts ...Option) *Limiter {
-	rule, err := limit.compile()
+	clock := clock{time.Now()}
+	rule, err := limit.compile(clock.wall)
 	if err != nil {
 		panic(err)
 	}
-	l := &Limiter{swapper: swapper{clock: clock{time.Now()}}, maxWaiters: boundsOf(opts).waiters}
+	l := &Limiter{swapper: swapper{clock: clock}, maxWaiters: boundsOf("New", opts, "MaxWaiters", "MaxInFlight").waiters}
 	l.line.Begin(rule, model.Fresh, 0)
 	l.replaceFastPath(0)
 	return l
@@ -58,7 +59,7 @@ func New(limit Limit, opts ...Option) *Limiter {
 // refused at once; if ctx is cancelled meanwhile it returns ctx's error. A call
 // for 0 permits waits its turn and costs nothing.
 func (l *Limiter) Acquire(ctx context.Context, n int) (grant Grant, err error) {
-	err = l.acquire(ctx, n, forever, &grant)
+	err = l.acquire(ctx, n, Forever, &grant)
 	return grant, err
 }
 
@@ -77,7 +78,7 @@ func (l *Limiter) acquire(ctx context.Context, n int, maxWait time.Duration, gra
 	fast := l.fast.Load()
 	switch word, now, verdict := l.swap(&fast.Frame, &fast.word, int64(n)); verdict {
 	case granted:
-		grant.issue(l, 0, int64(n), now, fast.Era)
+		grant.issue(l, 0, fast.Receipt(word, int64(n), now))
 		grant.describe(fast.Frame.Room(word, now), fast.Rule.Piece)
 		return nil
 	case refused:
@@ -86,6 +87,13 @@ func (l *Limiter) acquire(ctx context.Context, n int, maxWait time.Duration, gra
 		}
 	}
 	return acquire(ctx, l, 0, int64(n), maxWait, l.maxWaiters, grant)
+}
+
+// Wait waits for one permit. It is the method that most libraries ask of a limiter.
+func (l *Limiter) Wait(ctx context.Context) error {
+	grant, err := l.Acquire(ctx, 1)
+	grant.Done()
+	return err
 }
 
 // TryAcquire takes n permits if they are free now and nobody is waiting.
@@ -125,7 +133,7 @@ func (l *Limiter) Limit() Limit {
 // kind changes starts as new. After an infinite rate, Smooth and Bucket are full
 // and WarmUp is warm. An invalid limit is an error and changes nothing.
 func (l *Limiter) SetLimit(limit Limit) error {
-	rule, err := limit.compile()
+	rule, err := limit.compile(l.wall)
 	if err != nil {
 		return err
 	}

@@ -1,41 +1,65 @@
 package pace
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 const (
 	defaultMaxWaiters = 1 << 20
 	defaultMaxKeys    = 1 << 22
 )
 
-// An Option sets a bound of a [Limiter] or a [Keyed].
+// An Option sets a bound. Each says what it applies to; anything else panics on it.
 type Option func(*bounds)
 
-type bounds struct{ waiters, keys int }
+type bounds struct {
+	waiters, keys int
+	inFlight      int // 0 is no bound
 
-func boundsOf(opts []Option) bounds {
-	b := bounds{defaultMaxWaiters, defaultMaxKeys}
+	owner   string // the constructor
+	accepts []string
+}
+
+// boundsOf applies the options of a constructor, which accepts only those named.
+func boundsOf(owner string, opts []Option, accepts ...string) bounds {
+	b := bounds{waiters: defaultMaxWaiters, keys: defaultMaxKeys, owner: owner, accepts: accepts}
 	for _, opt := range opts {
 		opt(&b)
 	}
 	return b
 }
 
-// MaxWaiters bounds how many callers may wait on a Limiter, or on one key;
-// further ones are refused at once. The default is 1,048,576, and 0 lets nobody
-// wait. It panics if n is negative.
-func MaxWaiters(n int) Option {
-	if n < 0 {
-		panic(fmt.Errorf("pace: MaxWaiters must be 0 or more, not %d", n))
+func option(name string, n, least int, set Option) Option {
+	if n < least {
+		panic(fmt.Errorf("pace: %s must be %d or more, not %d", name, least, n))
 	}
-	return func(b *bounds) { b.waiters = n }
+	return func(b *bounds) {
+		if !slices.Contains(b.accepts, name) {
+			panic(fmt.Errorf("pace: %s does not apply to %s", name, b.owner))
+		}
+		set(b)
+	}
 }
 
-// MaxKeys bounds how many keys a [Keyed] remembers; at the bound, those nearest
-// to idle make room for newcomers. The default is 4,194,304. A Limiter ignores
-// it. It panics if n is less than 1.
+// MaxWaiters bounds how many callers may wait on a Limiter, on a [Fair], or on
+// one key; further ones are refused at once. The default is 1,048,576, and 0 lets
+// nobody wait. It panics if n is negative.
+func MaxWaiters(n int) Option {
+	return option("MaxWaiters", n, 0, func(b *bounds) { b.waiters = n })
+}
+
+// MaxKeys bounds how many keys a [Keyed] or an [Adaptive] remembers; at the bound,
+// others make room for newcomers. The default is 4,194,304. It panics if n is less
+// than 1.
 func MaxKeys(n int) Option {
-	if n < 1 {
-		panic(fmt.Errorf("pace: MaxKeys must be 1 or more, not %d", n))
-	}
-	return func(b *bounds) { b.keys = n }
+	return option("MaxKeys", n, 1, func(b *bounds) { b.keys = n })
+}
+
+// MaxInFlight bounds how many grants of a Limiter, or of one key, may be in use
+// at once. A call then needs a free place as well as its permits, and holds the
+// place until [Grant.Done], Settle or Cancel. TryAcquire and Wait need a free
+// place and hold none. It panics if n is less than 1.
+func MaxInFlight(n int) Option {
+	return option("MaxInFlight", n, 1, func(b *bounds) { b.inFlight = n })
 }

@@ -25,6 +25,12 @@ type clock struct{ epoch time.Time }
 
 func (c *clock) now() int64 { return int64(time.Since(c.epoch)) }
 
+// wall is the clock's [model.Wall].
+func (c clock) wall(now int64) int64 {
+	present := time.Now()
+	return present.UnixNano() + now - int64(present.Sub(c.epoch))
+}
+
 // Status is a limiter's state at one moment.
 type Status struct {
 	// Remaining is how many calls for one permit would pass at once.
@@ -57,7 +63,7 @@ func acquire(ctx context.Context, s store, key uint64, n int64, maxWait time.Dur
 	line, now := s.open(key)
 	w, err := admit(ctx, line, n, maxWait, maxWaiters, now)
 	if w == nil && err == nil {
-		grant.issue(s, key, n, now, line.Era)
+		grant.issue(s, key, line.Receipt(n, now))
 		grant.describe(line.Room(now), line.Rule.Piece)
 	}
 	s.close(key, line, now)
@@ -67,7 +73,7 @@ func acquire(ctx context.Context, s store, key uint64, n int64, maxWait time.Dur
 	if err := w.sleep(s, key); err != nil {
 		return err
 	}
-	grant.issue(s, key, n, w.Receipt.Time, w.Receipt.Era)
+	grant.issue(s, key, w.Receipt)
 	grant.Waited = time.Duration(w.Receipt.Time - now)
 	grant.describe(w.Room, w.Piece)
 	return nil

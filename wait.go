@@ -20,7 +20,7 @@ type waiter struct {
 }
 
 func newWaiter(ctx context.Context, n, deadline int64, cause error) *waiter {
-	w := &waiter{ctx: ctx, cause: cause, timer: time.NewTimer(forever), finished: make(chan struct{})}
+	w := &waiter{ctx: ctx, cause: cause, timer: time.NewTimer(Forever), finished: make(chan struct{})}
 	w.timer.Stop()
 	w.Waiter = queue.Waiter{Caller: w, Permits: n, Deadline: deadline}
 	return w

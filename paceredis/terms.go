@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/core/bridge"
 	"github.com/pace/pace/internal/core/model"
 	"github.com/pace/pace/internal/core/spec"
 )
@@ -28,11 +29,11 @@ func newTerms(limit pace.Limit) (*terms, error) {
 	if err := limit.Validate(); err != nil {
 		return nil, err
 	}
-	parts, err := spec.Parse(limit.String())
+	parts, err := bridge.Parts(limit)
 	if err != nil {
 		return nil, err
 	}
-	rule := model.Compile(parts)
+	rule := model.Compile(parts, nil)
 	t := &terms{
 		limit: limit, since: time.Now(), rates: []pace.Rate{pace.PerSecond(math.Inf(1))},
 		largest: int(min(rule.Largest, math.MaxInt)), piece: int(min(rule.Piece, math.MaxInt)),

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/core/bridge"
 	"github.com/pace/pace/internal/core/spec"
 )
 
@@ -118,6 +119,6 @@ func countLines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }
 // countsCalls reports whether some part of limit would take lines that share a
 // call for one.
 func countsCalls(limit pace.Limit) bool {
-	parts, _ := spec.Parse(limit.String()) // a valid limit reads back
+	parts, _ := bridge.Parts(limit) // the limit is valid
 	return slices.ContainsFunc(parts, func(part spec.Part) bool { return part.PerCall })
 }

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/core/bridge"
 	"github.com/pace/pace/internal/core/model"
 	"github.com/pace/pace/internal/core/queue"
-	"github.com/pace/pace/internal/core/spec"
 )
 
 // MaxCalls bounds the calls of one simulation, and so the time that it takes.
@@ -27,11 +27,11 @@ type Subject struct {
 // NewSubject prepares limit for calls of the given permits. It starts as a new
 // Limiter does, or if keyed as a new key of a Keyed does.
 func NewSubject(limit pace.Limit, permits int64, keyed bool) (Subject, error) {
-	parts, err := spec.Parse(limit.String())
+	parts, err := bridge.Parts(limit)
 	if err != nil {
 		return Subject{}, err
 	}
-	s := Subject{limit.String(), model.Compile(parts), model.Start(keyed), permits}
+	s := Subject{limit.String(), model.Compile(parts, nil), model.Start(keyed), permits}
 	if permits > s.rule.Largest {
 		return Subject{}, fmt.Errorf("%q can never grant %d permits to one call; the most is %d", s, permits, s.rule.Largest)
 	}

@@ -59,7 +59,7 @@ func load(saved []byte, own *model.Rule, present reading) (*state, error) {
 		if err != nil {
 			return nil, errDamaged
 		}
-		s.rule = model.Compile(parts)
+		s.rule = model.Compile(parts, nil)
 	}
 	if !s.rule.Restore(&s.usage, s.Limit.Parts) {
 		return nil, errDamaged
@@ -92,7 +92,7 @@ func (s *state) impose(rule *model.Rule) error {
 			return errDamaged
 		}
 	}
-	known := model.Compile(slices.Concat(s.rule.Specs(), dropped))
+	known := model.Compile(slices.Concat(s.rule.Specs(), dropped), nil)
 	if !known.Restore(&s.usage, slices.Concat(s.rule.Save(&s.usage), s.Dropped.Parts)) {
 		return errDamaged
 	}
@@ -106,7 +106,7 @@ func (s *state) impose(rule *model.Rule) error {
 	if dropped = change.Dropped(); len(dropped) > 0 && rule.Specs()[0].Kind != spec.Unlimited {
 		var usage model.State
 		usage.CopyFrom(&s.usage)
-		kept := model.Compile(dropped[:min(len(dropped), spec.MaxParts)])
+		kept := model.Compile(dropped[:min(len(dropped), spec.MaxParts)], nil)
 		model.NewChange(known, kept).Apply(&usage, model.Fresh, s.Now)
 		s.Dropped = saveLimit(kept, &usage)
 	}
@@ -123,6 +123,6 @@ func (s *state) settle(grant receipt, actual int64, cancel bool) {
 	case overrun > 0:
 		s.rule.Overrun(&s.usage, overrun, s.Now)
 	case grant.era == s.Era:
-		s.rule.Refund(&s.usage, -overrun, cancel, grant.time, s.Now)
+		s.rule.Refund(&s.usage, model.Receipt{Permits: grant.permits, Time: grant.time}, -overrun, cancel, s.Now)
 	}
 }

@@ -45,7 +45,7 @@ func New(path string, limit pace.Limit) (*Limiter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Limiter{path: path, rule: model.Compile(parts), clock: readClock}, nil
+	return &Limiter{path: path, rule: model.Compile(parts, nil), clock: readClock}, nil
 }
 
 // AcquireWithin is as [pace.Limiter.AcquireWithin].

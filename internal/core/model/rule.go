@@ -60,7 +60,7 @@ func (s *State) CopyFrom(src *State) {
 }
 
 // Compile prepares a valid limit.
-func Compile(specs []spec.Part) *Rule {
+func Compile(specs []spec.Part, _ Wall) *Rule {
 	const tenth = int64(time.Second / 10)
 	r := &Rule{Largest: math.MaxInt64, Piece: math.MaxInt64, specs: specs}
 	for _, s := range specs {
@@ -193,14 +193,14 @@ func (r *Rule) Overrun(s *State, n, now int64) {
 	}
 }
 
-// Refund gives back n permits of the call that was granted at granted, and if
+// Refund gives back n permits of a grant, and if
 // whole, the call itself to PerCall parts.
-func (r *Rule) Refund(s *State, n int64, whole bool, granted, now int64) {
+func (r *Rule) Refund(s *State, grant Receipt, n int64, whole bool, now int64) {
 	for i := range r.parts {
 		switch p := &r.parts[i]; {
 		case p.PerCall && !whole:
 		case p.Kind == spec.Window:
-			p.window.refund(&s.part(i).log, p.cost(n), granted, now)
+			p.window.refund(&s.part(i).log, p.cost(n), grant.Time, now)
 		default:
 			p.meter.refund(&s.part(i).level, p.cost(n), now)
 		}

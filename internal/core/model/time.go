@@ -27,3 +27,7 @@ func Until(t, now int64) int64 {
 	}
 	return t - now
 }
+
+// A Wall tells what the wall clock reads, in Unix nanoseconds, at the model's
+// time now. Only a Calendar asks.
+type Wall func(now int64) int64

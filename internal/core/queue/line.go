@@ -35,10 +35,12 @@ func (e Era) After(change *model.Change) Era {
 
 // Receipt is what settling needs to know about a grant.
 type Receipt struct {
-	Permits int64
-	Time    int64
-	Era     Era
+	model.Receipt
+	Era Era
 }
+
+// Receipt describes the grant of n permits that was just made.
+func (l *Line) Receipt(n, now int64) Receipt { return Receipt{l.Rule.Receipt(&l.State, n, now), l.Era} }
 
 // Begin makes l a line that is new at now.
 func (l *Line) Begin(rule *model.Rule, start model.Start, now int64) {
@@ -110,7 +112,7 @@ func (l *Line) Settle(grant Receipt, actual int64, cancel bool, now int64) {
 		l.Rule.Overrun(&l.State, overrun, now)
 		l.delay(now)
 	case overrun < 0 && grant.Era == l.Era:
-		l.Rule.Refund(&l.State, -overrun, cancel, grant.Time, now)
+		l.Rule.Refund(&l.State, grant.Receipt, -overrun, cancel, now)
 		l.disturb(now)
 	}
 }

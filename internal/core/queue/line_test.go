@@ -31,7 +31,7 @@ func busyLine(t *testing.T, limit string, waiters int) (*Line, []*sleeper) {
 		t.Fatal(err)
 	}
 	line, sleepers := new(Line), make([]*sleeper, waiters)
-	line.Begin(model.Compile(parts), model.Fresh, 0)
+	line.Begin(model.Compile(parts, nil), model.Fresh, 0)
 	line.Try(1, 0)
 	for i := range sleepers {
 		sleepers[i] = join(line, model.Never)

@@ -35,7 +35,7 @@ func (l *Line) serve(now int64) {
 		}
 		l.Rule.Serve(&l.State, w.Permits, from, due, now)
 		b.plan.stale = b.plan.stale || due < now
-		w.Receipt, w.Room, w.Piece = Receipt{w.Permits, now, l.Era}, l.Rule.Room(&l.State, now), l.Rule.Piece
+		w.Receipt, w.Room, w.Piece = l.Receipt(w.Permits, now), l.Rule.Room(&l.State, now), l.Rule.Piece
 		if b.first != nil {
 			w.Room.Remaining = 0 // what is left belongs to those behind
 		}
