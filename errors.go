@@ -29,6 +29,9 @@ type RefusedError struct {
 	// describes the bound if there were too many waiters, and is nil if
 	// the wait was longer than maxWait.
 	Cause error
+	// Link is the index, among the arguments of [Chain], of the link that refused.
+	// It is 0 if there was no chain.
+	Link int
 }
 
 func (e *RefusedError) Error() string {

@@ -7,6 +7,7 @@ import (
 	"github.com/pace/pace/internal/core/maxwait"
 	"github.com/pace/pace/internal/core/model"
 	"github.com/pace/pace/internal/core/queue"
+	"github.com/pace/pace/internal/core/sleeper"
 )
 
 // store is where lines are kept: a Limiter has one, a Keyed one for each key.
@@ -70,7 +71,7 @@ func acquire(ctx context.Context, s store, key uint64, n int64, maxWait time.Dur
 	if w == nil {
 		return err
 	}
-	if err := w.sleep(s, key); err != nil {
+	if err := w.sleep(ctx, s, key); err != nil {
 		return err
 	}
 	grant.issue(s, key, w.Receipt)
@@ -100,7 +101,7 @@ func admit(ctx context.Context, line *queue.Line, n int64, maxWait time.Duration
 			return nil, refusal(model.Until(due, now), line.Room(now), errTooManyWaiters)
 		}
 	}
-	w := newWaiter(ctx, n, deadline, cause)
+	w := &waiter{sleeper.New(ctx, n, deadline), cause}
 	line.Join(&w.Waiter, now)
 	return w, nil
 }
