@@ -13,7 +13,7 @@ import (
 // Limits can be compared with ==.
 //
 // To pace your own work use [Smooth] or [WarmUp]; to guard a server, [Bucket];
-// to stay within a quota, [Window].
+// to stay within a quota, [Window] or [Calendar].
 type Limit struct {
 	part   spec.Part
 	rest   moreParts // a list rather than a slice keeps Limit comparable
@@ -63,6 +63,35 @@ func Bucket(r Rate, burst int) Limit {
 // for up to 0.4% too long.
 func Window(permits int, period time.Duration) Limit {
 	return Limit{part: spec.NewWindow(int64(permits), period)}
+}
+
+// A Unit is the period of a [Calendar].
+type Unit uint8
+
+// The units of a [Calendar]. A Week starts on Monday.
+const (
+	Minute = Unit(spec.Minute)
+	Hour   = Unit(spec.Hour)
+	Day    = Unit(spec.Day)
+	Week   = Unit(spec.Week)
+	Month  = Unit(spec.Month)
+)
+
+// String returns the unit as a limit's text spells it, such as "month".
+func (u Unit) String() string { return spec.Unit(u).String() }
+
+// Calendar grants up to permits in each unit of the calendar, by the wall clock
+// in zone, and starts again from nothing when the next unit begins.
+//
+// A nil zone is UTC. A zone from [time.LoadLocation] is known by its name, and
+// one from [time.FixedZone] by its offset. [time.Local] is whatever each machine
+// is set to, so name the zone of a limit that several machines share.
+func Calendar(permits int, unit Unit, zone *time.Location) Limit {
+	known, err := spec.ZoneOf(zone)
+	if err != nil {
+		return Limit{misuse: err.Error()}
+	}
+	return Limit{part: spec.NewCalendar(int64(permits), spec.Unit(unit), known)}
 }
 
 // Unlimited grants everything at once. It counts as an infinite rate.
@@ -118,8 +147,26 @@ func (l Limit) WithBurst(permits int) Limit {
 // WithColdFactor returns a WarmUp whose coldest permit costs factor times a
 // warm one. The default is 3, and the least is 1.
 func (l Limit) WithColdFactor(factor float64) Limit {
+	if l = l.onlyFor("WithColdFactor", spec.WarmUp); l.misuse == "" && l.part.HasStartRate() {
+		l.misuse = spec.ErrColdAndStart.Error()
+	}
 	l.part.ColdFactor = factor
-	return l.onlyFor("WithColdFactor", spec.WarmUp)
+	return l
+}
+
+// WithStartRate returns a WarmUp that starts at r, and under steady use climbs
+// in a straight line to its full rate, which r must not be above. It takes the
+// place of a cold factor; giving both is an error.
+func (l Limit) WithStartRate(r Rate) Limit {
+	switch l = l.onlyFor("WithStartRate", spec.WarmUp); {
+	case l.misuse != "":
+	case r == Rate{}:
+		l.misuse = "the start rate is the zero Rate; use PerSecond or Per"
+	case !l.part.HasStartRate() && l.part.ColdFactor != spec.DefaultColdFactor:
+		l.misuse = spec.ErrColdAndStart.Error()
+	}
+	l.part.StartRate, l.part.ColdFactor = r.rate, 0
+	return l
 }
 
 // PerCall returns a limit that counts each call as one permit, however many it
@@ -133,6 +180,34 @@ func (l Limit) PerCall() Limit {
 		parts[i].PerCall = true
 	}
 	return limitOf(parts)
+}
+
+// Parts returns the limits that [All] joined, in order. Any other limit is its
+// own one part.
+func (l Limit) Parts() []Limit {
+	if l.misuse != "" {
+		return []Limit{l}
+	}
+	var limits []Limit
+	for _, part := range l.parts() {
+		limits = append(limits, Limit{part: part})
+	}
+	return limits
+}
+
+// Rate returns the rate that l allows in the long run; for [All], the lowest of
+// its parts. That of a Window or Calendar is its permits in its period, where a
+// Day counts as 24 hours and a Month as 30 days. An invalid limit has the zero
+// Rate.
+func (l Limit) Rate() Rate {
+	parts, _ := l.validParts()
+	var lowest spec.Rate
+	for i, part := range parts {
+		if i == 0 || part.Rate.Below(lowest) {
+			lowest = part.Rate
+		}
+	}
+	return Rate{lowest}
 }
 
 // onlyFor makes l invalid unless it is a single part of one of the kinds.

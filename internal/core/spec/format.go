@@ -28,7 +28,7 @@ func Format(parts []Part) string {
 func (p Part) String() string {
 	text := formatNumber(p.Rate.Permits)
 	switch {
-	case p.Kind == Window:
+	case p.Kind == Window, p.Kind == Calendar:
 		text = strconv.FormatInt(p.Burst, 10)
 	case p.Rate.Infinite():
 		text = "unlimited"
@@ -36,7 +36,12 @@ func (p Part) String() string {
 	if p.PerCall {
 		text += " calls"
 	}
-	if !p.Rate.Infinite() {
+	if p.Kind == Calendar {
+		text += "/calendar " + p.Unit.String()
+		if p.Zone != (Zone{}) {
+			text += " in " + p.Zone.String()
+		}
+	} else if !p.Rate.Infinite() {
 		text += "/" + formatPeriod(p.Rate.Period)
 	}
 	if p.Kind == Smooth {
@@ -44,7 +49,9 @@ func (p Part) String() string {
 	}
 	if p.Kind == WarmUp {
 		text += " warmup " + formatDuration(p.WarmUp)
-		if p.ColdFactor != DefaultColdFactor {
+		if p.HasStartRate() {
+			text += " from " + p.StartRate.String()
+		} else if p.ColdFactor != DefaultColdFactor {
 			text += " cold " + formatNumber(p.ColdFactor)
 		}
 	}
