@@ -1,0 +1,41 @@
+package pace_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/pace/pace"
+)
+
+func ExampleLinks() {
+	users, total := pace.NewKeyed(pace.Window(1, time.Hour)), pace.New(pace.Window(2, time.Hour))
+	names := []string{"the user's limit", "the total"}
+	for _, user := range []string{"ann", "ann", "bob", "cy"} {
+		_, err := pace.Chain(users.For(user), total).AcquireWithin(context.Background(), 1, 0)
+		if refused, ok := errors.AsType[*pace.RefusedError](err); ok {
+			fmt.Println(user, "is over", names[refused.Link])
+		}
+	}
+	// Output:
+	// ann is over the user's limit
+	// cy is over the total
+}
+
+// A prompt's length is known before the call, and the answer's only after it.
+func ExampleWithCost() {
+	ctx := context.Background()
+	input, output := pace.New(pace.Window(30_000, time.Minute)), pace.New(pace.Window(8000, time.Minute))
+
+	grant, err := pace.Chain(pace.WithCost(input, 1200), output).Acquire(ctx, 4000)
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := grant.Settle(ctx, 300); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(input.Status().Remaining, output.Status().Remaining)
+	// Output: 28800 7700
+}
