@@ -78,3 +78,6 @@ func (k *Keyed) close(key uint64, line *queue.Line, now int64) {
 	k.table.Close(key, line, now)
 	k.table.Tend(now)
 }
+
+// revisit is open for a call that has begun already.
+func (k *Keyed) revisit(key uint64) (*queue.Line, int64) { return k.table.Open(key) }
