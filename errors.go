@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/pace/pace/internal/core/queue"
 )
 
 var (
@@ -19,15 +21,15 @@ var (
 // It matches [ErrRefused].
 type RefusedError struct {
 	// RetryAfter is how long until the same call would pass with no wait, if
-	// nobody else calls. It is an estimate only under a Window or All whose
-	// thousands of waiters are changing faster than they can be recounted.
+	// nobody else calls. The wait for a place under [MaxInFlight] cannot be known,
+	// and counts as 100 ms. Behind hundreds of waiters it may be an estimate.
 	RetryAfter time.Duration
 	// Remaining and Rate are as in [Grant].
 	Remaining int
 	Rate      Rate
-	// Cause is context.DeadlineExceeded if the context's deadline was too near,
-	// describes the bound if there were too many waiters, and is nil if
-	// the wait was longer than maxWait.
+	// Cause matches context.DeadlineExceeded if the context's deadline was too near,
+	// and names the bound if there were too many waiters or calls in flight. It is
+	// nil if the wait for permits was longer than maxWait.
 	Cause error
 	// Link is the index, among the arguments of [Chain], of the link that refused.
 	// It is 0 if there was no chain.
@@ -38,7 +40,7 @@ func (e *RefusedError) Error() string {
 	switch {
 	case e.Cause == nil:
 		return fmt.Sprintf("%v: retry after %v", ErrRefused, e.RetryAfter)
-	case errors.Is(e.Cause, context.DeadlineExceeded):
+	case e.Cause == context.DeadlineExceeded: //nolint:errorlint // one that wraps it has more to say
 		return fmt.Sprintf("%v: the context's deadline is too near; retry after %v", ErrRefused, e.RetryAfter)
 	}
 	return fmt.Sprintf("%v: %v; retry after %v", ErrRefused, e.Cause, e.RetryAfter)
@@ -54,5 +56,16 @@ var (
 	errTooManyWaiters = errors.New("too many callers are waiting (MaxWaiters)")
 	errTooManyKeys    = errors.New("pace: cannot pause: keys with a pause or waiters have grown to twice MaxKeys")
 )
+
+// causeOf adds the want of a place to what else refused a call, if anything did.
+func causeOf(noPlace bool, cause error) error {
+	switch {
+	case !noPlace:
+		return cause
+	case cause == nil:
+		return queue.ErrNoPlace
+	}
+	return fmt.Errorf("%w: %w", queue.ErrNoPlace, cause)
+}
 
 func errNegative(n int) error { return fmt.Errorf("pace: permits must be 0 or more, not %d", n) }

@@ -49,7 +49,9 @@ func New(limit Limit, opts ...Option) *Limiter {
 	if err != nil {
 		panic(err)
 	}
-	l := &Limiter{swapper: swapper{clock: clock}, maxWaiters: boundsOf("New", opts, "MaxWaiters", "MaxInFlight").waiters}
+	bounds := boundsOf("New", opts, "MaxWaiters", "MaxInFlight")
+	l := &Limiter{swapper: swapper{clock: clock}, maxWaiters: bounds.waiters}
+	l.line.MaxInFlight = bounds.inFlight
 	l.line.Begin(rule, model.Fresh, 0)
 	l.replaceFastPath(0)
 	return l
@@ -91,9 +93,14 @@ func (l *Limiter) acquire(ctx context.Context, n int, maxWait time.Duration, gra
 
 // Wait waits for one permit. It is the method that most libraries ask of a limiter.
 func (l *Limiter) Wait(ctx context.Context) error {
-	grant, err := l.Acquire(ctx, 1)
-	grant.Done()
-	return err
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	fast := l.fast.Load()
+	if _, _, verdict := l.swap(&fast.Frame, &fast.word, 1); verdict == granted {
+		return nil
+	}
+	return acquire(ctx, l, 0, 1, Forever, l.maxWaiters, nil)
 }
 
 // TryAcquire takes n permits if they are free now and nobody is waiting.
@@ -151,6 +158,8 @@ func (l *Limiter) settle(_ context.Context, key uint64, receipt queue.Receipt, a
 	return nil
 }
 
+func (l *Limiter) release(key uint64) { release(l, key) }
+
 func (l *Limiter) open(uint64) (*queue.Line, int64) {
 	var now int64
 	timed := l.fast.Load().word.Load() == parked
@@ -171,6 +180,8 @@ func (l *Limiter) open(uint64) (*queue.Line, int64) {
 	return &l.line, l.latest
 }
 
+func (l *Limiter) revisit(key uint64) (*queue.Line, int64) { return l.open(key) }
+
 func (l *Limiter) close(_ uint64, _ *queue.Line, now int64) {
 	switch fast := l.fast.Load(); {
 	case !fast.Frame.Exists():
@@ -186,6 +197,9 @@ func (l *Limiter) close(_ uint64, _ *queue.Line, now int64) {
 // holds it cannot apply its constants to a word that means something else.
 func (l *Limiter) replaceFastPath(now int64) {
 	fast := &fastPath{Packing: queue.NewPacking(l.line.Rule, l.line.Era, now)}
+	if l.line.MaxInFlight > 0 {
+		fast.Frame = model.Frame{} // a word cannot count places
+	}
 	fast.word.Store(parked)
 	l.unpark(fast, now)
 	l.fast.Store(fast)

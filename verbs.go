@@ -16,6 +16,9 @@ type store interface {
 	issuer
 	// open locks a line, reads the clock and serves the waiters that are due.
 	open(key uint64) (line *queue.Line, now int64)
+	// revisit is open for what is not a new call: it leaves a key under the limit
+	// that it was last used with.
+	revisit(key uint64) (line *queue.Line, now int64)
 	// close stores the line and unlocks it.
 	close(key uint64, line *queue.Line, now int64)
 }
@@ -36,10 +39,12 @@ func (c clock) wall(now int64) int64 {
 type Status struct {
 	// Remaining is how many calls for one permit would pass at once.
 	Remaining int
-	// NextPermit is how long such a call would wait; 0 if Remaining is not.
+	// NextPermit is how long such a call would wait for its permit; 0 if Remaining is not.
 	NextPermit time.Duration
 	// Waiters is how many callers are waiting.
 	Waiters int
+	// InFlight is how many places are in use under [MaxInFlight], and 0 without it.
+	InFlight int
 }
 
 func checkCall(ctx context.Context, n int) error {
@@ -59,29 +64,38 @@ func try(s store, key uint64, n int) bool {
 	return ok
 }
 
-// acquire grants, refuses or waits. The call has passed checkCall.
+// acquire grants, refuses or waits. The call has passed checkCall. With a nil
+// grant it is Wait, which keeps no place.
 func acquire(ctx context.Context, s store, key uint64, n int64, maxWait time.Duration, maxWaiters int, grant *Grant) error {
 	line, now := s.open(key)
+	occupies := grant != nil && line.MaxInFlight > 0
 	w, err := admit(ctx, line, n, maxWait, maxWaiters, now)
-	if w == nil && err == nil {
+	switch {
+	case w != nil:
+		w.Occupies = occupies
+		line.Join(&w.Waiter, now)
+	case err == nil && grant != nil:
+		if grant.inFlight = occupies; occupies {
+			line.Occupy()
+		}
 		grant.issue(s, key, line.Receipt(n, now))
-		grant.describe(line.Room(now), line.Rule.Piece)
+		grant.describe(line.Rule.Room(&line.State, now), line.Rule.Piece)
 	}
 	s.close(key, line, now)
 	if w == nil {
 		return err
 	}
-	if err := w.sleep(ctx, s, key); err != nil {
+	if err := w.sleep(ctx, s, key); err != nil || grant == nil {
 		return err
 	}
 	grant.issue(s, key, w.Receipt)
-	grant.Waited = time.Duration(w.Receipt.Time - now)
+	grant.Waited, grant.inFlight = time.Duration(w.Receipt.Time-now), occupies
 	grant.describe(w.Room, w.Piece)
 	return nil
 }
 
-// admit decides a call. It returns its place in line if it must wait, an error
-// if it may not, and neither if it has its permits.
+// admit decides a call. It returns a waiter if the call must wait, an error if it
+// may not, and neither if it has its permits.
 func admit(ctx context.Context, line *queue.Line, n int64, maxWait time.Duration, maxWaiters int, now int64) (*waiter, error) {
 	if line.Try(n, now) {
 		return nil, nil
@@ -95,15 +109,13 @@ func admit(ctx context.Context, line *queue.Line, n int64, maxWait time.Duration
 		switch {
 		case due == now && line.Try(n, now): // the forecast cleared the line of late waiters
 			return nil, nil
-		case due > deadline:
-			return nil, refusal(model.Until(due, now), line.Room(now), cause)
+		case line.Hopeless(due, deadline, now):
+			return nil, refusal(line.RetryAfter(due, now), line.Room(now), causeOf(line.Full(), cause))
 		case line.Waiters() >= maxWaiters:
-			return nil, refusal(model.Until(due, now), line.Room(now), errTooManyWaiters)
+			return nil, refusal(line.RetryAfter(due, now), line.Room(now), causeOf(line.Full(), errTooManyWaiters))
 		}
 	}
-	w := &waiter{sleeper.New(ctx, n, deadline), cause}
-	line.Join(&w.Waiter, now)
-	return w, nil
+	return &waiter{sleeper.New(ctx, n, deadline), cause}, nil
 }
 
 // deadlineOf returns the last time at which a call may be served, and the cause
@@ -118,13 +130,13 @@ func refusal(retryAfter int64, room model.Room, cause error) error {
 }
 
 func pause(s store, key uint64, d time.Duration) {
-	line, now := s.open(key)
+	line, now := s.revisit(key)
 	line.Pause(model.After(now, int64(max(d, 0))), now)
 	s.close(key, line, now)
 }
 
 func reset(s store, key uint64) {
-	line, now := s.open(key)
+	line, now := s.revisit(key)
 	line.Reset(now)
 	s.close(key, line, now)
 }
@@ -133,14 +145,20 @@ func status(s store, key uint64) Status {
 	line, now := s.open(key)
 	defer s.close(key, line, now)
 	next := model.Until(line.Forecast(1, now), now)
-	return Status{Remaining: narrow(line.Room(now).Remaining), NextPermit: time.Duration(next), Waiters: line.Waiters()}
+	return Status{Remaining: narrow(line.Room(now).Remaining), NextPermit: time.Duration(next), Waiters: line.Waiters(), InFlight: line.InFlight()}
 }
 
 func settle(s store, key uint64, receipt queue.Receipt, actual int, cancel bool) {
 	if int64(actual) == receipt.Permits {
 		return
 	}
-	line, now := s.open(key)
+	line, now := s.revisit(key)
 	line.Settle(receipt, int64(actual), cancel, now)
+	s.close(key, line, now)
+}
+
+func release(s store, key uint64) {
+	line, now := s.revisit(key)
+	line.Release(now)
 	s.close(key, line, now)
 }

@@ -16,7 +16,7 @@ type waiter struct {
 // sleep returns nil once the waiter is granted.
 func (w *waiter) sleep(ctx context.Context, s store, key uint64) error {
 	w.Sleep(func() {
-		line, now := s.open(key)
+		line, now := s.revisit(key)
 		line.Wake(&w.Waiter, now)
 		s.close(key, line, now)
 	})
@@ -24,7 +24,7 @@ func (w *waiter) sleep(ctx context.Context, s store, key uint64) error {
 	case queue.Granted:
 		return nil
 	case queue.Late:
-		return refusal(w.RetryAfter, w.Room, w.cause)
+		return refusal(w.RetryAfter, w.Room, causeOf(w.NoPlace, w.cause))
 	case queue.TooLarge:
 		return ErrTooLarge
 	default:

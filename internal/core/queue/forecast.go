@@ -1,44 +1,29 @@
 package queue
 
-import "github.com/pace/pace/internal/core/model"
+import (
+	"math"
 
-// A forecast must know the state that the waiters will leave behind. For an
-// additive rule their sum gives it. Otherwise it takes a walk along the line,
-// whose result is kept as a plan until something disturbs it.
+	"github.com/pace/pace/internal/core/model"
+)
+
+// A forecast must know the state that the waiters will leave behind. Their sum
+// gives it at once: exactly for an additive rule, and otherwise as a lower bound.
+// A walk along the line gives it exactly for any rule, and finds the waiters that
+// have become late. Its result is kept as a plan until something disturbs the line.
 //
-// A walk after each of many cancellations would take quadratic time, so walks
-// are paid from an allowance of steps. Only when a long line is disturbed over
-// and over does that run out; forecasts then use the last plan, and a waiter
-// that has become late learns so at its deadline rather than at once. Grants
-// never depend on the plan.
+// To keep the cost of a call flat, each call pays for a fixed number of steps, and a
+// walk is made only once it is paid for. Grants never depend on a walk.
 const (
-	fullAllowance = 1 << 20
-	stepsPerCall  = 128
-	nanosPerStep  = 1000
+	// stepsPerCall take a few microseconds. A line no longer than this can always be walked.
+	stepsPerCall = 128
+	// mostSteps bounds the steps that are saved up, to some tens of milliseconds.
+	mostSteps = 1 << 20
 )
 
 type plan struct {
+	fresh   bool
 	state   model.State // after every waiter is served
 	lastDue int64
-	made    bool
-	stale   bool
-
-	allowance int64
-	toppedUp  int64
-}
-
-func newPlan(now int64) plan { return plan{stale: true, allowance: fullAllowance, toppedUp: now} }
-
-// afford reports whether a walk past the given waiters may be made, and pays for it.
-func (p *plan) afford(waiters int, now int64) bool {
-	steps := int64(waiters)
-	p.allowance = min(p.allowance+stepsPerCall+(now-p.toppedUp)/nanosPerStep, max(fullAllowance, steps))
-	p.toppedUp = now
-	if p.made && p.allowance < steps {
-		return false
-	}
-	p.allowance -= steps
-	return true
 }
 
 func (p *plan) add(rule *model.Rule, n, due, from int64) {
@@ -46,41 +31,93 @@ func (p *plan) add(rule *model.Rule, n, due, from int64) {
 	rule.Serve(&p.state, n, from, due, p.lastDue)
 }
 
+func (b *backlog) earnSteps() { b.steps = min(b.steps+stepsPerCall, max(mostSteps, b.count)) }
+
+// earliest returns the first time that no pause forbids.
 func (l *Line) earliest(now int64) int64 { return max(now, l.pausedUntil) }
 
-// Forecast returns when a new call for n permits would be served. It may end
+// Forecast returns when the permits of a new call for n would be due. It may end
 // the waits of callers that have become late, and so return now.
 func (l *Line) Forecast(n, now int64) int64 {
-	if b := l.backlog; b != nil && b.plan.stale {
-		if _, sums := l.sum(); !sums && b.plan.afford(b.count, now) {
-			l.review(now)
-		}
+	if b := l.backlog; b != nil && (b.someMayBeLate || !b.plan.fresh && !l.sums()) {
+		l.reviewIfPaid(now)
 	}
-	return l.behindPlan(n, now)
+	return l.estimate(n, now)
 }
 
-// sum returns the permits that the waiters want, if that says all about them.
-func (l *Line) sum() (int64, bool) {
-	permits, fits := l.backlog.permits.Int64()
-	return permits, fits && l.Rule.Additive()
+// Hopeless reports whether a call that Try has failed, and whose Forecast is due,
+// is sure to miss its deadline.
+func (l *Line) Hopeless(due, deadline, now int64) bool {
+	if b := l.backlog; b != nil && b.someMayBeLate {
+		due = b.firstDue // the forecast counts waiters who may take nothing
+	}
+	return due > deadline || deadline <= now
 }
 
-// behindPlan is Forecast from what is already known.
-func (l *Line) behindPlan(n, now int64) int64 {
+// sums reports whether the sum of the waiters says all about them.
+func (l *Line) sums() bool {
+	_, fits := l.backlog.permits.Int64()
+	return fits && l.Rule.Additive()
+}
+
+// estimate is Forecast from what is already known.
+func (l *Line) estimate(n, now int64) int64 {
 	b, from := l.backlog, l.earliest(now)
-	if b == nil {
+	switch {
+	case b == nil:
 		return l.Rule.Due(&l.State, n, from)
+	case b.plan.fresh && !l.sums():
+		return max(b.firstDue, b.plan.lastDue, l.Rule.Due(&b.plan.state, n, from))
 	}
-	if permits, sums := l.sum(); sums {
-		return l.Rule.DueBehind(&l.State, permits, int64(b.calls), n, from)
+	permits, fits := b.permits.Int64()
+	if !fits {
+		permits = math.MaxInt64
 	}
-	if !b.plan.made {
+	if !l.Rule.Additive() {
 		return b.firstDue
 	}
-	return max(b.firstDue, b.plan.lastDue, l.Rule.Due(&b.plan.state, n, from))
+	return max(b.firstDue, l.Rule.DueBehind(&l.State, permits, int64(b.calls), n, from))
 }
 
-// review makes a new plan, and turns away the waiters that it cannot serve.
+// disturb follows a change that may have moved the waiters' times.
+func (l *Line) disturb(now int64) {
+	if b := l.backlog; b != nil {
+		b.plan.fresh, b.firstDue = false, now
+		l.serve(now)
+	}
+}
+
+// delay follows a change that may have pushed waiters past their deadlines.
+func (l *Line) delay(now int64) {
+	if b := l.backlog; b != nil {
+		b.fallBehind()
+		b.firstDue = now
+		if !b.someMayBeLate || !l.reviewIfPaid(now) {
+			l.serve(now)
+		}
+	}
+}
+
+// fallBehind notes that the waiters may be served later than was forecast.
+func (b *backlog) fallBehind() { b.plan.fresh, b.someMayBeLate = false, b.bounded > 0 }
+
+// reviewIfPaid reports whether it has made a review.
+func (l *Line) reviewIfPaid(now int64) bool {
+	b := l.backlog
+	if l.sums() && l.estimate(0, now) <= b.firstDeadline {
+		b.someMayBeLate = false // even the last is served before any deadline
+		return false
+	}
+	if b.earnSteps(); b.steps < b.count {
+		return false
+	}
+	b.steps -= b.count
+	l.review(now)
+	return true
+}
+
+// review walks the line. It makes a new plan, and turns away the waiters that it
+// cannot serve.
 func (l *Line) review(now int64) {
 	b := l.backlog
 	if b == nil {
@@ -88,14 +125,13 @@ func (l *Line) review(now int64) {
 	}
 	from, plan := l.earliest(now), &b.plan
 	plan.state.CopyFrom(&l.State)
-	plan.lastDue = from
+	plan.lastDue, b.firstDeadline = from, model.Never
 	var late []*Waiter
 	for next := b.first; next != nil; {
 		w := next
 		next = w.next
 		if w.Permits > l.Rule.Largest {
-			b.remove(w)
-			w.finish(TooLarge)
+			b.end(w, TooLarge)
 			continue
 		}
 		due := l.Rule.Due(&plan.state, w.Permits, from)
@@ -105,11 +141,9 @@ func (l *Line) review(now int64) {
 			continue
 		}
 		plan.add(l.Rule, w.Permits, due, from)
+		b.firstDeadline = min(b.firstDeadline, w.Deadline)
 	}
-	plan.made, plan.stale, b.firstDue = true, false, now
+	plan.fresh, b.someMayBeLate, b.firstDue = true, false, now
 	l.serve(now)
-	// A retry would go behind those who stay, so this comes last.
-	for _, w := range late {
-		l.refuse(w, l.behindPlan(w.Permits, now), now)
-	}
+	l.refuseAll(late, now)
 }

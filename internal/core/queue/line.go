@@ -15,8 +15,14 @@ type Line struct {
 	State model.State
 	// Era changes whenever charges are wiped, which voids their refunds.
 	Era Era
+	// MaxInFlight is how many places there are, or 0 for no bound. Begin and Resume leave it alone.
+	MaxInFlight int
+	// Refused is set when a Try fails.
+	Refused bool
 
+	inFlight    int
 	pausedUntil int64
+	overslept   overslept
 	backlog     *backlog // nil unless somebody waits
 	start       model.Start
 	tookOne     bool
@@ -44,13 +50,26 @@ func (l *Line) Receipt(n, now int64) Receipt { return Receipt{l.Rule.Receipt(&l.
 
 // Begin makes l a line that is new at now.
 func (l *Line) Begin(rule *model.Rule, start model.Start, now int64) {
-	l.Rule, l.Era, l.pausedUntil, l.backlog, l.start = rule, Era{}, math.MinInt64, nil, start
-	l.tookOne = false
+	l.Resume(rule, start, l.State, Era{})
 	rule.Begin(&l.State, start, now)
 }
 
-// Held reports whether waiters or a pause keep new calls from passing.
-func (l *Line) Held(now int64) bool { return l.backlog != nil || now < l.pausedUntil }
+// Resume makes l the Plain line that has the given state.
+func (l *Line) Resume(rule *model.Rule, start model.Start, state model.State, era Era) {
+	*l = Line{Rule: rule, State: state, Era: era, MaxInFlight: l.MaxInFlight, pausedUntil: math.MinInt64, start: start}
+}
+
+// Held reports whether waiters, a pause or the want of a place keep new calls from passing.
+func (l *Line) Held(now int64) bool { return l.backlog != nil || now < l.pausedUntil || l.Full() }
+
+// InUse reports whether the line has waiters, a pause or calls in flight. Such a
+// line is not idle, whatever its state, and must not be dropped.
+func (l *Line) InUse(now int64) bool {
+	return l.backlog != nil || now < l.pausedUntil || l.inFlight > 0
+}
+
+// Plain reports whether the line is no more than its Rule, State and Era.
+func (l *Line) Plain(now int64) bool { return !l.InUse(now) && l.overslept.credit(now) == 0 }
 
 // Waiters returns how many callers wait.
 func (l *Line) Waiters() int {
@@ -60,14 +79,27 @@ func (l *Line) Waiters() int {
 	return l.backlog.count
 }
 
-// Try takes n permits if they are free now and nobody is ahead.
+// Try takes n permits if they and a place are free now, and nobody is ahead.
 func (l *Line) Try(n, now int64) bool {
-	ok := !l.Held(now) && l.Rule.Try(&l.State, n, now)
-	if ok && n == 1 && !l.tookOne { // a needless write would take the cache line from other cores
+	ok := false
+	switch credit := l.overslept.credit(now); {
+	case l.Held(now):
+	case credit > 0:
+		ok = l.tryWithCredit(n, credit, now)
+	default:
+		ok = l.Rule.Try(&l.State, n, now)
+	}
+	// A needless write would take the cache line from other cores.
+	if ok && n == 1 && !l.tookOne {
 		l.tookOne = true
+	} else if !ok && !l.Refused {
+		l.Refused = true
 	}
 	return ok
 }
+
+// charge takes n permits for a call that has waited since from and was due at due.
+func (l *Line) charge(n, from, due, now int64) { l.Rule.Serve(&l.State, n, from, due, now) }
 
 // TookOne reports whether a Try since Begin took exactly one permit.
 func (l *Line) TookOne() bool { return l.tookOne }
@@ -76,7 +108,7 @@ func (l *Line) TookOne() bool { return l.tookOne }
 func (l *Line) Room(now int64) model.Room {
 	room := l.Rule.Room(&l.State, now)
 	if l.Held(now) {
-		room.Remaining, room.Refill = 0, model.Until(l.behindPlan(1, now), now)
+		room.Remaining, room.Refill = 0, model.Until(l.estimate(1, now), now)
 	}
 	return room
 }
@@ -89,10 +121,10 @@ func (l *Line) Pause(until, now int64) {
 	}
 }
 
-// Reset forgets all usage and any pause. Waiters keep their places.
+// Reset forgets all usage and any pause. Waiters and calls in flight stay.
 func (l *Line) Reset(now int64) {
 	l.Rule.Begin(&l.State, l.start, now)
-	l.pausedUntil = math.MinInt64
+	l.pausedUntil, l.overslept = math.MinInt64, overslept{}
 	l.Era.Resets++
 	l.review(now)
 }
@@ -100,7 +132,7 @@ func (l *Line) Reset(now int64) {
 // Apply moves the line to a new rule, keeping its usage, pause and waiters.
 func (l *Line) Apply(change *model.Change, now int64) {
 	change.Apply(&l.State, l.start, now)
-	l.Rule, l.Era = change.To, l.Era.After(change)
+	l.Rule, l.Era, l.overslept = change.To, l.Era.After(change), overslept{}
 	l.review(now)
 }
 

@@ -105,13 +105,11 @@ func TestWaiterThatHasGoneButNotWokenTakesNothing(t *testing.T) {
 	}
 }
 
-func TestWaiterMadeLateByATimerIsRefusedAtItsDeadline(t *testing.T) {
+func TestWaiterMadeLateByATimerIsRefusedOnceItIsFirst(t *testing.T) {
 	line, _ := busyLine(t, "1/100ms", 1)
 	hasty := join(line, 200*ms)
 	line.Advance(105 * ms)
-	line.Advance(200 * ms)
-	line.Wake(&hasty.Waiter, 200*ms)
-	if hasty.Outcome != Late || hasty.RetryAfter != 5*ms {
+	if hasty.Outcome != Late || hasty.RetryAfter != 100*ms {
 		t.Fatalf("outcome %d, retry after %d", hasty.Outcome, hasty.RetryAfter)
 	}
 }
@@ -140,7 +138,7 @@ func TestCancellingALongLineTakesLinearTime(t *testing.T) {
 			if due := line.Forecast(1, 0); due < int64(line.Waiters()+1)*1000*ms {
 				t.Fatalf("%s: a newcomer behind %d is promised %d", c.limit, line.Waiters(), due)
 			}
-			if !line.backlog.plan.stale {
+			if line.backlog.plan.fresh {
 				steps += line.Waiters()
 			}
 			if steps > 200*waiters {
@@ -162,7 +160,7 @@ func TestExtendingAPauseOverALongLineTakesLinearTime(t *testing.T) {
 		join(line, model.Never-1)
 		steps := 0
 		for i := range int64(waiters) {
-			if line.Pause(5000*ms+i, 0); !line.backlog.plan.stale {
+			if line.Pause(5000*ms+i, 0); line.backlog.plan.fresh {
 				steps += waiters
 			}
 			if steps > 200*waiters {

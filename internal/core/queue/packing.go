@@ -2,7 +2,7 @@ package queue
 
 import "github.com/pace/pace/internal/core/model"
 
-// A Packing is all that a line adds to its state while nothing holds it. Under
+// A Packing is all that a line adds to its state while it is Plain. Under
 // it, a state that fits the Frame's word can stand for the whole line.
 type Packing struct {
 	Frame model.Frame
@@ -17,7 +17,7 @@ func NewPacking(rule *model.Rule, era Era, now int64) Packing {
 
 // Pack returns the word that stands for line, if there is one.
 func (p *Packing) Pack(line *Line, now int64) (word int64, fits bool) {
-	if line.Held(now) || line.Era != p.Era {
+	if !line.Plain(now) || line.Era != p.Era {
 		return 0, false
 	}
 	return p.Frame.Pack(&line.State, now)

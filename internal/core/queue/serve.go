@@ -14,44 +14,74 @@ func (l *Line) serve(now int64) {
 	// Waiters are charged as of their due time, but a process that has stalled
 	// must not wake into a flood.
 	from := max(b.checked, l.pausedUntil, now-model.Lateness)
+	if b.firstDue < now-model.Lateness {
+		b.fallBehind()
+	}
 	b.checked = now
-	for now >= b.firstDue {
+	var late []*Waiter
+	turn := from // a waiter's turn is no sooner than that of the one before
+	for now >= b.firstDue && b.first != nil {
 		w := b.first
-		if w == nil {
-			l.backlog = nil
-			return
-		}
-		due := l.Rule.Due(&l.State, w.Permits, from)
-		if due > now {
-			b.firstDue = due
-			w.wakeAt(due, now)
-			return
-		}
-		b.remove(w)
-		if w.Caller.Gone() {
-			b.plan.stale = true
-			w.finish(Abandoned)
+		if w.Permits > l.Rule.Largest {
+			b.end(w, TooLarge)
 			continue
 		}
-		l.Rule.Serve(&l.State, w.Permits, from, due, now)
-		b.plan.stale = b.plan.stale || due < now
-		w.Receipt, w.Room, w.Piece = l.Receipt(w.Permits, now), l.Rule.Room(&l.State, now), l.Rule.Piece
-		if b.first != nil {
-			w.Room.Remaining = 0 // what is left belongs to those behind
+		due := l.Rule.Due(&l.State, w.Permits, from)
+		if due > max(now, w.Deadline) {
+			b.remove(w)
+			b.plan.fresh, late = false, append(late, w)
+		} else if due > now {
+			b.firstDue = due
+			w.wakeAt(due, now)
+		} else if l.Full() {
+			b.fallBehind()
+			w.wakeAt(model.Never, now) // Release will serve it
+			break
+		} else if w.Caller.Gone() {
+			b.end(w, Abandoned)
+		} else {
+			turn = max(turn, due)
+			l.overslept = overslept{by: now - turn, lapses: now + model.Lateness}
+			l.grant(w, from, due, now)
 		}
-		w.finish(Granted)
 	}
+	if b.first == nil {
+		l.backlog = nil
+	}
+	l.refuseAll(late, now)
+}
+
+// grant serves the first waiter, who has waited since from and was due at due.
+func (l *Line) grant(w *Waiter, from, due, now int64) {
+	b := l.backlog
+	b.remove(w)
+	l.charge(w.Permits, from, due, now)
+	if due < now {
+		b.plan.fresh = false // a Window counts it later than the plan did
+	}
+	if w.Occupies {
+		l.Occupy()
+	}
+	w.Receipt, w.Room, w.Piece = l.Receipt(w.Permits, now), l.Rule.Room(&l.State, now), l.Rule.Piece
+	if b.first != nil {
+		w.Room.Remaining = 0 // what is left belongs to those behind
+	}
+	w.finish(Granted)
 }
 
 // Join puts w last in line, after Try has failed for it.
 func (l *Line) Join(w *Waiter, now int64) {
 	if l.backlog == nil {
-		l.backlog = &backlog{checked: now, firstDue: now, plan: newPlan(now)}
+		l.backlog = &backlog{checked: now, firstDue: now, firstDeadline: model.Never}
 	}
-	b := l.backlog
+	b, from := l.backlog, l.earliest(now)
 	b.push(w)
-	if b.plan.made {
-		b.plan.add(l.Rule, w.Permits, l.Rule.Due(&b.plan.state, w.Permits, l.earliest(now)), l.earliest(now))
+	b.earnSteps()
+	b.firstDeadline = min(b.firstDeadline, w.Deadline)
+	if b.plan.fresh {
+		b.plan.add(l.Rule, w.Permits, l.Rule.Due(&b.plan.state, w.Permits, from), from)
+	} else if w.Deadline != model.Never && w != b.first && !l.sums() {
+		b.someMayBeLate = true // it was let in on a lower bound
 	}
 	w.alarm = model.Never
 	if w == b.first {
@@ -66,36 +96,28 @@ func (l *Line) Wake(w *Waiter, now int64) {
 	if w.Outcome != Waiting {
 		return
 	}
-	gone := w.Caller.Gone()
-	if !gone && now < w.Deadline {
+	gone, late := w.Caller.Gone(), now >= w.Deadline
+	if !gone && !late {
 		return
 	}
 	l.backlog.remove(w)
 	l.disturb(now)
-	if gone {
-		w.finish(Abandoned)
-	} else {
+	// A wait for a place runs to the context's deadline, and must still say why it failed.
+	if !gone || late && l.Full() {
 		l.refuse(w, l.Forecast(w.Permits, now), now)
+	} else {
+		w.finish(Abandoned)
+	}
+}
+
+// refuseAll comes after the others are served, as a retry would go behind those who stay.
+func (l *Line) refuseAll(late []*Waiter, now int64) {
+	for _, w := range late {
+		l.refuse(w, l.estimate(w.Permits, now), now)
 	}
 }
 
 func (l *Line) refuse(w *Waiter, due, now int64) {
-	w.RetryAfter, w.Room = model.Until(due, now), l.Room(now)
+	w.RetryAfter, w.Room, w.NoPlace = l.RetryAfter(due, now), l.Room(now), l.Full()
 	w.finish(Late)
-}
-
-// disturb follows a change that may have moved the waiters' times.
-func (l *Line) disturb(now int64) {
-	if b := l.backlog; b != nil {
-		b.plan.stale, b.firstDue = true, now
-		l.serve(now)
-	}
-}
-
-// delay follows a change that may have pushed waiters past their deadlines.
-func (l *Line) delay(now int64) {
-	l.disturb(now)
-	if b := l.backlog; b != nil && b.bounded > 0 && b.plan.afford(b.count, now) {
-		l.review(now)
-	}
 }

@@ -27,11 +27,12 @@ type Caller interface {
 	Gone() bool
 }
 
-// Waiter is a place in a Line.
+// Waiter is a call that waits in a Line.
 type Waiter struct {
 	Caller   Caller
 	Permits  int64
 	Deadline int64 // the last time at which it may be served, or model.Never
+	Occupies bool  // it keeps a place once it is granted
 
 	// These are set before Finished is called.
 	Outcome    Outcome
@@ -39,6 +40,7 @@ type Waiter struct {
 	Room       model.Room
 	Piece      int64
 	RetryAfter int64
+	NoPlace    bool // it was Late while the line was Full
 
 	alarm      int64
 	prev, next *Waiter
@@ -67,7 +69,12 @@ type backlog struct {
 
 	checked  int64 // nobody could be served at this time
 	firstDue int64 // nor can be before this one
-	plan     plan
+
+	// What forecasts go by.
+	plan          plan
+	steps         int   // paid for, and not yet walked
+	someMayBeLate bool  // and have not been turned away
+	firstDeadline int64 // no waiter's is sooner
 }
 
 func (b *backlog) push(w *Waiter) {
@@ -93,6 +100,13 @@ func (b *backlog) remove(w *Waiter) {
 	}
 	w.prev, w.next = nil, nil
 	b.tally(w, -1)
+}
+
+// end takes out a waiter who gets nothing.
+func (b *backlog) end(w *Waiter, outcome Outcome) {
+	b.remove(w)
+	b.plan.fresh = false
+	w.finish(outcome)
 }
 
 func (b *backlog) tally(w *Waiter, sign int) {
