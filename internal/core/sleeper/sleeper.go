@@ -20,9 +20,16 @@ type Sleeper struct {
 
 // New returns a waiter for n permits, who has gone once ctx is done.
 func New(ctx context.Context, n, deadline int64) *Sleeper {
-	s := &Sleeper{ctx: ctx, timer: time.NewTimer(model.Never), finished: make(chan struct{})}
+	s := Untimed(ctx, n)
+	s.Deadline, s.timer = deadline, time.NewTimer(model.Never)
 	s.timer.Stop()
-	s.Waiter = queue.Waiter{Caller: s, Permits: n, Deadline: deadline}
+	return s
+}
+
+// Untimed is New for a waiter that has no deadline, and whose Alarm is never set.
+func Untimed(ctx context.Context, n int64) *Sleeper {
+	s := &Sleeper{ctx: ctx, finished: make(chan struct{})}
+	s.Waiter = queue.Waiter{Caller: s, Permits: n, Deadline: model.Never}
 	return s
 }
 
@@ -45,13 +52,17 @@ func (s *Sleeper) Gone() bool { return s.ctx.Err() != nil }
 // context is done, it calls wake, which must lock the line and tell it so. Only the
 // line ends a wait, under its lock, so a grant and a cancellation cannot both win.
 func (s *Sleeper) Sleep(wake func()) {
-	defer s.timer.Stop()
+	var alarm <-chan time.Time
+	if s.timer != nil {
+		defer s.timer.Stop()
+		alarm = s.timer.C
+	}
 	gone := s.ctx.Done()
 	for {
 		select {
 		case <-s.finished:
 			return
-		case <-s.timer.C:
+		case <-alarm:
 		case <-gone:
 			gone = nil // a line that cannot end the wait at once must not be asked in a loop
 		}
