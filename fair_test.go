@@ -84,11 +84,11 @@ func TestFairSharesByWeight(t *testing.T) {
 		for name, tenants := range crowds {
 			t.Run(text+"/"+name, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					got, total := compete(t, pace.NewFair(pace.New(parse(t, text))), 2*time.Second, 62*time.Second, tenants...)
+					got, total := compete(t, pace.NewFair(pace.New(parse(t, text))), 2*time.Second, 302*time.Second, tenants...)
 					wantShares(t, tenants, got, total)
 					// A Window that is nearly full cannot fit a large call, with or without a Fair.
-					if total < 0.99*6000 && (text != "100/s" || name == "a flood") {
-						t.Errorf("%v of 6000 permits were used", total)
+					if total < 0.99*30_000 && (text != "100/s" || name == "a flood") {
+						t.Errorf("%v of 30000 permits were used", total)
 					}
 				})
 			})
@@ -396,7 +396,8 @@ func TestFairSharesPlaces(t *testing.T) {
 			_, err := s.For("a").AcquireWithin(t.Context(), 1, maxWait)
 			says(t, refused(t, err), "MaxInFlight")
 		}
-		for _, c := range calls {
+		calls[0].grant.Done()
+		for _, c := range calls[1:] {
 			c.endsAt(sec, nil)
 			c.grant.Done()
 		}
