@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net/http"
+	"net/http/httptest"
 	"time"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/pacehttp"
 )
 
 func ExampleLinks() {
@@ -38,4 +41,27 @@ func ExampleWithCost() {
 	}
 	fmt.Println(input.Status().Remaining, output.Status().Remaining)
 	// Output: 28800 7700
+}
+
+func ExampleWithEstimate() {
+	api := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer api.Close()
+	tokens := pace.New(pace.Window(8000, time.Minute))
+	client := &http.Client{Transport: pacehttp.NewTransport(nil, func(*http.Request) pace.Pauser { return tokens })}
+
+	ctx, estimate := pace.WithEstimate(context.Background(), 4000)
+	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, api.URL, nil)
+	resp, err := client.Do(req)
+	if err != nil {
+		log.Fatal(err)
+	}
+	resp.Body.Close()
+	fmt.Println(tokens.Status().Remaining)
+	if err := estimate.Settle(ctx, 300); err != nil {
+		fmt.Println(err)
+	}
+	fmt.Println(tokens.Status().Remaining)
+	// Output:
+	// 4000
+	// 7700
 }

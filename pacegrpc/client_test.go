@@ -194,3 +194,28 @@ func TestCallersOptionsAreNotOverwritten(t *testing.T) {
 		t.Errorf("%v, %v", err, shared)
 	}
 }
+
+func TestAPushbackThatOutlastsTheDeadlineStillPauses(t *testing.T) {
+	download := func(ctx context.Context, client pb.TestServiceClient) (metadata.MD, error) {
+		stream, err := client.StreamingOutputCall(ctx, &request{})
+		if err == nil {
+			_, err = stream.Recv()
+		}
+		return nil, err
+	}
+	for name, call := range map[string]caller{"unary": callUnary, "duplex": converse(1), "download": download} {
+		limiter := &scripted{}
+		client := start(t, &service{}, guarded(refusesAfter(0, time.Minute)), append(paced(limiter), slowRetries)...)
+		// On a busy machine the deadline may come before the refusal.
+		for timeout := 100 * time.Millisecond; len(limiter.pauses) == 0 && timeout < 10*time.Second; timeout *= 4 {
+			ctx, cancel := context.WithTimeout(t.Context(), timeout)
+			if _, err := call(ctx, client); status.Code(err) != codes.DeadlineExceeded {
+				t.Errorf("%s: %v", name, err)
+			}
+			cancel()
+		}
+		if !slices.Equal(limiter.pauses, []time.Duration{time.Minute}) {
+			t.Errorf("%s: paused for %v", name, limiter.pauses)
+		}
+	}
+}

@@ -66,7 +66,7 @@ func (g *gate) judge(ctx context.Context, err error) *verdict {
 		return &verdict{status: status.New(codes.Internal, err.Error())}
 	case ctx.Err() != nil:
 		return &verdict{status: status.FromContextError(ctx.Err()), abandoned: true}
-	case g.client:
+	case g.kind&clients != 0:
 		return &verdict{status: status.Newf(codes.Unavailable, "%s: %v", limiterFailed.status.Message(), err)}
 	}
 	return limiterFailed
@@ -79,11 +79,11 @@ var recentRefusals [1024]atomic.Pointer[verdict]
 func comeBackAfter(wait time.Duration) *verdict {
 	// Rounded up, so that the retry is not early.
 	millis := int64((max(wait, 1)-1)/time.Millisecond) + 1
-	slot := &recentRefusals[millis%int64(len(recentRefusals))]
-	v := slot.Load()
+	cached := &recentRefusals[millis%int64(len(recentRefusals))]
+	v := cached.Load()
 	if v == nil || v.millis != millis {
 		v = newRefusal(millis)
-		slot.Store(v)
+		cached.Store(v)
 	}
 	return v
 }

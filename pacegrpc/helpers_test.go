@@ -3,10 +3,11 @@ package pacegrpc_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
-	"math"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -26,7 +27,7 @@ import (
 
 const (
 	pushbackKey = "grpc-retry-pushback-ms"
-	forever     = time.Duration(math.MaxInt64)
+	forever     = pace.Forever
 )
 
 type (
@@ -99,10 +100,25 @@ func start(t *testing.T, s *service, serverOpts []grpc.ServerOption, dialOpts ..
 	return pb.NewTestServiceClient(conn)
 }
 
+// unaryOf leaves out PerMessage, which a unary interceptor does not take.
+func unaryOf(opts []pacegrpc.Option) []pacegrpc.Option {
+	return slices.DeleteFunc(slices.Clone(opts), func(opt pacegrpc.Option) bool {
+		return strings.Contains(panicOf(func() { pacegrpc.UnaryClientInterceptor(exempt[pace.Pauser], opt) }), "PerMessage")
+	})
+}
+
+func exempt[L pace.Acquirer](context.Context, string) (none L) { return none }
+
+func panicOf(f func()) (text string) {
+	defer func() { text = fmt.Sprint(recover()) }()
+	f()
+	return ""
+}
+
 func guarded(l pace.Acquirer, opts ...pacegrpc.Option) []grpc.ServerOption {
 	choose := func(context.Context, string) pace.Acquirer { return l }
 	return []grpc.ServerOption{
-		grpc.ChainUnaryInterceptor(pacegrpc.UnaryServerInterceptor(choose, opts...)),
+		grpc.ChainUnaryInterceptor(pacegrpc.UnaryServerInterceptor(choose, unaryOf(opts)...)),
 		grpc.ChainStreamInterceptor(pacegrpc.StreamServerInterceptor(choose, opts...)),
 	}
 }
@@ -110,7 +126,7 @@ func guarded(l pace.Acquirer, opts ...pacegrpc.Option) []grpc.ServerOption {
 func paced(l pace.Pauser, opts ...pacegrpc.Option) []grpc.DialOption {
 	choose := func(context.Context, string) pace.Pauser { return l }
 	return []grpc.DialOption{
-		grpc.WithChainUnaryInterceptor(pacegrpc.UnaryClientInterceptor(choose, opts...)),
+		grpc.WithChainUnaryInterceptor(pacegrpc.UnaryClientInterceptor(choose, unaryOf(opts)...)),
 		grpc.WithChainStreamInterceptor(pacegrpc.StreamClientInterceptor(choose, opts...)),
 	}
 }

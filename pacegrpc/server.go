@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/adapter"
 )
 
 // UnaryServerInterceptor limits unary calls. choose is given the full method
@@ -14,17 +15,27 @@ import (
 // to exempt it.
 //
 // A call over the limit ends with RESOURCE_EXHAUSTED. If the limiter fails, the
-// call ends with UNAVAILABLE; it is never let through. It panics if choose is nil.
+// call ends with UNAVAILABLE; it is never let through. Under [pace.MaxInFlight] a
+// call holds its place until its handler returns or panics. It panics if choose is
+// nil or an option does not apply.
 func UnaryServerInterceptor(choose func(ctx context.Context, method string) pace.Acquirer, opts ...Option) grpc.UnaryServerInterceptor {
-	g := serverGate(choose, opts)
+	g := newGate(unaryServer, choose, opts)
 	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-		if limiter := choose(ctx, info.FullMethod); limiter != nil {
-			if d := g.admitCall(ctx, limiter, info.FullMethod, request); d != nil {
-				// This fails only if there is no longer anybody to tell.
-				_ = grpc.SetTrailer(ctx, d.trailer)
-				return nil, g.answer(ctx, info.FullMethod, d)
-			}
+		limiter := choose(ctx, info.FullMethod)
+		if limiter == nil {
+			return handler(ctx, request)
 		}
+		grant := &pace.Grant{}
+		granted, d := g.admit(ctx, limiter, info.FullMethod, g.costOf(ctx, info.FullMethod, request), g.maxWait, grant)
+		if d != nil {
+			// This fails only if there is no longer anybody to tell.
+			_ = grpc.SetTrailer(ctx, d.trailer)
+			return nil, g.answer(ctx, info.FullMethod, d)
+		}
+		if granted && g.passGrant {
+			ctx, grant = adapter.Pass(ctx, grant)
+		}
+		defer grant.Done()
 		return handler(ctx, request)
 	}
 }
@@ -35,7 +46,7 @@ func UnaryServerInterceptor(choose func(ctx context.Context, method string) pace
 // After a message is refused, the handler's sends and receives fail, and the
 // stream ends with the refusal whatever the handler returns.
 func StreamServerInterceptor(choose func(ctx context.Context, method string) pace.Acquirer, opts ...Option) grpc.StreamServerInterceptor {
-	g := serverGate(choose, opts)
+	g := newGate(streamServer, choose, opts)
 	return func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 		ctx := stream.Context()
 		limiter := choose(ctx, info.FullMethod)
@@ -43,17 +54,24 @@ func StreamServerInterceptor(choose func(ctx context.Context, method string) pac
 			return handler(server, stream)
 		}
 		if g.metered == 0 {
-			if d := g.admitCall(ctx, limiter, info.FullMethod, nil); d != nil {
+			grant := &pace.Grant{}
+			granted, d := g.admit(ctx, limiter, info.FullMethod, g.costOf(ctx, info.FullMethod, nil), g.maxWait, grant)
+			if d != nil {
 				end, _ := endingOf(ctx)
 				return end.set(stream, d, g.answer(ctx, info.FullMethod, d))
 			}
+			if granted && g.passGrant {
+				ctx, grant = adapter.Pass(ctx, grant)
+				stream = withContext{stream, ctx}
+			}
+			defer grant.Done()
 			return handler(server, stream)
 		}
 		end, shared := endingOf(ctx)
 		if !shared {
 			ctx = context.WithValue(ctx, endingKey{}, end)
 		}
-		err := handler(server, &serverStream{stream, ctx, g, limiter, info.FullMethod, end})
+		err := handler(server, &serverStream{withContext{stream, ctx}, g, limiter, info.FullMethod, end})
 		if refusal := end.err(); refusal != nil {
 			return refusal
 		}
@@ -89,17 +107,22 @@ func (e *ending) err() error {
 	return nil
 }
 
+// withContext is a stream with another context.
+type withContext struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s withContext) Context() context.Context { return s.ctx }
+
 // serverStream charges for messages.
 type serverStream struct {
-	grpc.ServerStream
-	ctx     context.Context
+	withContext
 	gate    *gate
 	limiter pace.Acquirer
 	method  string
 	end     *ending
 }
-
-func (s *serverStream) Context() context.Context { return s.ctx }
 
 // RecvMsg charges after receiving, so that a quiet stream and its end are free.
 func (s *serverStream) RecvMsg(message any) error {
@@ -123,7 +146,10 @@ func (s *serverStream) SendMsg(message any) error {
 }
 
 func (s *serverStream) admit(direction Messages, message any) error {
-	if d := s.gate.admitMessage(s.ctx, s.limiter, s.method, direction, message); d != nil {
+	if s.gate.metered&direction == 0 {
+		return nil
+	}
+	if d := s.gate.admitMessage(s.ctx, s.limiter, s.method, message, &pace.Grant{}); d != nil {
 		return s.end.set(s.ServerStream, d, s.gate.answer(s.ctx, s.method, d))
 	}
 	return nil

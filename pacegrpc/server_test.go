@@ -278,3 +278,29 @@ func TestMisusePanicsAtSetUp(t *testing.T) {
 		}()
 	}
 }
+
+func TestAnOptionThatDoesNotApplyPanics(t *testing.T) {
+	server, client := exempt[pace.Acquirer], exempt[pace.Pauser]
+	pause, pass, perMessage := pacegrpc.MaxPause(0), pacegrpc.PassGrant(), pacegrpc.PerMessage(pacegrpc.Requests)
+	for option, misuses := range map[string][]func(){
+		"MaxPause": {
+			func() { pacegrpc.UnaryServerInterceptor(server, pause) },
+			func() { pacegrpc.StreamServerInterceptor(server, pause) },
+		},
+		"PerMessage": {
+			func() { pacegrpc.UnaryServerInterceptor(server, perMessage) },
+			func() { pacegrpc.UnaryClientInterceptor(client, perMessage) },
+		},
+		"PassGrant": {
+			func() { pacegrpc.UnaryClientInterceptor(client, pass) },
+			func() { pacegrpc.StreamClientInterceptor(client, pass) },
+			func() { pacegrpc.StreamServerInterceptor(server, pass, perMessage) },
+		},
+	} {
+		for i, misuse := range misuses {
+			if got := panicOf(misuse); !strings.HasPrefix(got, "pacegrpc: "+option) {
+				t.Errorf("misuse %d of %s panicked with %s", i, option, got)
+			}
+		}
+	}
+}

@@ -2,6 +2,7 @@ package pacehttp
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 )
@@ -12,12 +13,16 @@ const defaultPause = time.Second
 // statusOverloaded is what Anthropic's API sends in place of 503.
 const statusOverloaded = 529
 
+// maxLimits is more than any API tells of. It keeps a huge header from costing its square.
+const maxLimits = 16
+
 // advice is what a response asks of its client.
 type advice struct {
-	stop  bool // nothing remains, or the request was refused
-	pause time.Duration
-	timed bool // the server gave the pause
-	exact bool // to the millisecond
+	stop    bool // nothing remains, or the request was refused
+	refused bool // as too fast
+	pause   time.Duration
+	timed   bool // the server gave the pause
+	exact   bool // to the millisecond
 	// overlaps says that the round trip counts towards the pause. That was
 	// measured before the handler ran, and the next request needs as long to get
 	// there as this one did.
@@ -26,18 +31,25 @@ type advice struct {
 }
 
 func adviceOf(resp *http.Response) (a advice) {
-	if mayBeSpent(resp.Header) && !isCached(resp.Header) {
-		a.readDraftFields(resp.Header)
+	header, status := resp.Header, resp.StatusCode
+	if mayBeSpent(header) && !isCached(header) {
+		a.readDraftFields(header)
 		if !a.exact { // else they could only say the same more coarsely
-			a.readVendorFields(resp.Header)
+			a.readVendorFields(header, status == http.StatusTooManyRequests || status == http.StatusForbidden)
 		}
 	}
-	switch resp.StatusCode {
+	switch status {
 	case http.StatusTooManyRequests:
+		if !a.stop {
+			a.readNearestReset(header)
+		}
 		a.stop = true
-		a.readRetryAfter(resp.Header)
+		fallthrough
 	case http.StatusServiceUnavailable, http.StatusForbidden, statusOverloaded: // GitHub refuses with 403 too
-		a.readRetryAfter(resp.Header)
+		// A refusal shows that a reset of 0 was rounded down.
+		a.timed = a.timed && a.pause > 0
+		a.readRetryAfter(header)
+		a.refused = a.stop
 	default:
 		a.overlaps = a.exact
 	}
@@ -50,9 +62,10 @@ func adviceOf(resp *http.Response) (a advice) {
 // mayBeSpent spares most responses any parsing: no field says that nothing
 // remains without a zero, or our own exact wait.
 func mayBeSpent(header http.Header) bool {
-	for name, values := range header {
-		for _, value := range values {
-			if strings.HasPrefix(value, "0") || name == stateField && (strings.Contains(value, "=0") || strings.Contains(value, exactParam)) {
+	for name, lines := range header {
+		for _, line := range lines {
+			if name == stateField && (strings.Contains(line, "=0") || strings.Contains(line, exactParam)) ||
+				strings.Contains(name, remainingWord) && listsSpent(line) {
 				return true
 			}
 		}
@@ -96,25 +109,21 @@ func (a *advice) readDraftFields(header http.Header) {
 	}
 }
 
-// readVendorFields finds each header such as X-RateLimit-Remaining-Tokens, and
-// its twin with Reset in the name. Anthropic-Priority-* is rightly left out:
-// when that is spent, requests go on at the standard tier.
-func (a *advice) readVendorFields(header http.Header) {
-	for name, values := range header {
-		before, after, found := strings.Cut(name, "-Remaining")
-		if !found || len(values) == 0 || !isSpent(values[0]) {
-			continue
-		}
-		if strings.Contains(before, "Ratelimit") || strings.Contains(before, "Rate-Limit") {
-			wait, timed := parseReset(first(header, before+"-Reset"+after), header)
-			a.exhaust(advice{pause: wait, timed: timed})
-		}
+// readNearestReset is for a refusal with no limit spent, as when the request cost
+// more than remains. Any limit may be the cause, so it guesses the shortest wait.
+func (a *advice) readNearestReset(header http.Header) {
+	if isCached(header) {
+		return
 	}
-}
-
-func isSpent(remaining string) bool {
-	count, ok := parseCount(remaining)
-	return ok && count == 0 && remaining[0] == '0'
+	waits := vendorResets(header)
+	for member := range members(header[stateField]) {
+		s, _ := parseState(member)
+		draft7, _ := parseSpan(param(member, ',', "reset"), time.Second)
+		waits = append(waits, s.wait, draft7)
+	}
+	if waits = slices.DeleteFunc(waits, func(wait time.Duration) bool { return wait == 0 }); len(waits) > 0 {
+		a.pause, a.timed = slices.Min(waits), true
+	}
 }
 
 // readRetryAfter lets Retry-After overrule all else but its own unrounded value.
@@ -133,17 +142,16 @@ func (a *advice) trickles() bool {
 
 func (p policy) interval() time.Duration { return p.window / time.Duration(p.quota) }
 
-// offeredIn reports whether header tells of a limit with p's rate.
-func (p policy) offeredIn(header http.Header) bool {
-	const most = 16 // keeps a long field from costing its square
+// remainingIn returns what header says is left of the limit with p's rate.
+func (p policy) remainingIn(header http.Header) (remaining int64, offered bool) {
 	seen := 0
 	for member := range members(header[stateField]) {
 		if s, ok := parseState(member); ok && findPolicy(header, s.policy) == p {
-			return true
+			return s.remaining, true
 		}
-		if seen++; seen == most {
+		if seen++; seen == maxLimits {
 			break
 		}
 	}
-	return false
+	return 0, false
 }

@@ -2,6 +2,7 @@ package pacehttp_test
 
 import (
 	"net/http"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -54,7 +55,11 @@ func TestEachWayToAskForAPause(t *testing.T) {
 		{429, date + "Retry-After: Sat, 02 Jan 2027 16:00:00 GMT", 0},
 		{429, "Retry-After: Sat, 01 Jan 2000 00:00:08 GMT", 8 * s},
 		{429, "Retry-After: Fri, 31 Dec 9999 23:59:59 GMT", maxPause},
-		{429, "Retry-After: inf", maxPause},
+		{429, "Retry-After: inf", s},
+		{429, "Retry-After: Infinity", s},
+		{503, "Retry-After: +Infinity", 0},
+		{503, "Retry-After: 0x1p4", 0},
+		{429, "Retry-After: 8, 8", 8 * s},
 		{429, "Retry-After: 1e400", maxPause},
 		{429, "Retry-After: 9223372036854775808", maxPause},
 		{429, "Retry-After: -5", s},
@@ -107,6 +112,79 @@ func TestEachWayToAskForAPause(t *testing.T) {
 		{200, date + "anthropic-ratelimit-input-tokens-remaining: 0\nanthropic-ratelimit-input-tokens-reset: 2027-01-02T17:00:08Z", 8 * s},
 		{200, date + "anthropic-ratelimit-requests-remaining: 0\nanthropic-ratelimit-requests-reset: 2027-01-02T16:59:59Z", 0},
 		{200, date + "anthropic-priority-input-tokens-remaining: 0\nanthropic-priority-input-tokens-reset: 2027-01-02T17:00:08Z", 0},
+
+		// A reset that was rounded down, as Reddit's is.
+		{429, "x-ratelimit-remaining: 0.0\nx-ratelimit-reset: 0", s},
+		{403, date + "x-ratelimit-remaining: 0\nx-ratelimit-reset: 1798909200", s},
+		{429, "RateLimit: api;r=0;t=0", s},
+		{429, "x-ratelimit-remaining: 0\nx-ratelimit-reset: Infinity", s},
+
+		// A span beats a time, as at Discord.
+		{200, date + "x-ratelimit-remaining: 0\nx-ratelimit-reset: 1798909200.95\nx-ratelimit-reset-after: 0.25", s / 4},
+		{429, date + "x-ratelimit-remaining: 3\nx-ratelimit-reset: 1798909200.1\nx-ratelimit-reset-after: 0.25", s / 4},
+		{200, "x-ratelimit-remaining: 0\nx-ratelimit-reset: 9\nx-ratelimit-reset-after: soon", 9 * s},
+		{200, "x-ratelimit-remaining: 0\nx-ratelimit-reset: 1\nx-ratelimit-reset-ms: 250", s / 4},
+		{200, date + "x-ratelimit-remaining: 0\nx-ratelimit-reset-ms: 1798909202000", 2 * s},
+		{429, "x-rate-limit-time-reset-ms: 3000", 3 * s},
+
+		// Lists. Brave gives a limit of 0 where there is none.
+		{200, "x-ratelimit-remaining: 991, 0\nx-ratelimit-reset: 300, 40", 40 * s},
+		{200, "x-ratelimit-remaining: 991\nx-ratelimit-remaining: 0\nx-ratelimit-reset: 300\nx-ratelimit-reset: 40", 40 * s},
+		{200, "x-ratelimit-remaining: 0,991\nx-ratelimit-reset: 40\nx-ratelimit-reset: 300", 40 * s},
+		{200, "x-ratelimit-remaining: 0, 0\nx-ratelimit-reset: 1, 40", 40 * s},
+		{200, "x-ratelimit-remaining: 991, 0\nx-ratelimit-reset: 40", 40 * s},
+		{200, "x-ratelimit-remaining: 991, 10\nx-ratelimit-reset: 300, 40", 0},
+		{200, "x-ratelimit-limit: 50, 0\nx-ratelimit-remaining: 49, 0\nx-ratelimit-reset: 1, 2000000", 0},
+
+		// Docker Hub.
+		{200, "ratelimit-limit: 100;w=21600\nratelimit-remaining: 0;w=21600", s},
+		{200, "ratelimit-remaining: 0;w=21600\nratelimit-reset: 70;w=21600", 70 * s},
+		{200, "ratelimit-remaining: 76;w=0", 0},
+
+		// Azure.
+		{429, "x-ms-retry-after-ms: 7000", 7 * s},
+		{503, "x-ms-retry-after-ms: 7000", 7 * s},
+		{200, "x-ms-retry-after-ms: 7000", 0},
+		{200, "x-ms-user-quota-remaining: 0\nx-ms-user-quota-resets-after: 00:01:03", 63 * s},
+		{200, "x-ms-ratelimit-remaining-resource: Microsoft.Compute/Get3Min;139,Microsoft.Compute/Get30Min;0", s},
+		{200, "x-ms-ratelimit-remaining-resource: Microsoft.Compute/Get3Min;130", 0},
+		{429, "x-ms-ratelimit-microsoft.consumption-retry-after: 20", 20 * s},
+
+		// Kong.
+		{200, "x-ratelimit-remaining-minute: 0\nx-ratelimit-remaining-hour: 7\nratelimit-remaining: 0\nratelimit-reset: 30", 30 * s},
+		{200, "x-ai-ratelimit-remaining-minute-openai: 0\nx-ai-ratelimit-reset: 9", 9 * s},
+		{429, "x-ai-ratelimit-remaining-minute-openai: 20\nx-ai-ratelimit-retry-after: 9", 9 * s},
+
+		// A refusal with nothing spent.
+		{429, "x-ratelimit-reset: 30", 30 * s},
+		{429, "x-ratelimit-remaining: 5, 9\nx-ratelimit-reset: 200, 30", 30 * s},
+		{429, "x-ratelimit-reset-requests: 0s\nx-ratelimit-reset-tokens: 30s\nx-ratelimit-reset-images: 2m", 30 * s},
+		{429, "RateLimit: day;r=7;t=200, min;r=2;t=30", 30 * s},
+		{429, "RateLimit: limit=40, remaining=1, reset=30", 30 * s},
+		{429, "x-ratelimit-reset-requests: 2s\nx-ratelimit-remaining-tokens: 0\nx-ratelimit-reset-tokens: 30s", 30 * s},
+		{429, "x-ratelimit-reset: 30\nRetry-After: 4", 4 * s},
+		{429, "x-ratelimit-reset: 30\nAge: 9", s},
+		{429, "x-password-reset: 30", s},
+		{403, "x-ratelimit-remaining: 4000\nx-ratelimit-reset: 30", 0},
+
+		// A vendor's own names, as at X.
+		{429, date + "x-rate-limit-remaining: 9\nx-rate-limit-reset: 1798909210\n" +
+			"x-app-limit-1hour-remaining: 0\nx-app-limit-1hour-reset: 1798909290", 90 * s},
+		{429, date + "x-user-limit-24hour-remaining: 0\nx-user-limit-24hour-reset: 1798990000", maxPause},
+		{200, "x-app-limit-1hour-remaining: 0\nx-app-limit-1hour-reset: 90", 90 * s},
+		{200, "x-storage-quota-remaining: 0", 0},
+		{429, "x-credits-remaining: 0\nx-credits-reset: 90", 90 * s},
+		{200, "x-credits-remaining: 0\nx-credits-reset: 90", 0},
+		{429, date + "anthropic-priority-input-tokens-remaining: 0\nanthropic-priority-input-tokens-reset: 2027-01-02T17:00:08Z", s},
+
+		// A reset that means "full again", beside those that end a window.
+		{200, "x-ratelimit-limit-requests: 50\nx-ratelimit-remaining-requests: 0\nx-ratelimit-reset-requests: 1m0s", 6 * s / 5},
+		{200, date + "anthropic-ratelimit-requests-limit: 50\nanthropic-ratelimit-requests-remaining: 0\n" +
+			"anthropic-ratelimit-requests-reset: 2027-01-02T17:01:00Z", 6 * s / 5},
+		{200, "x-ratelimit-limit-tokens: 1000\nx-ratelimit-remaining-tokens: 0\nx-ratelimit-reset-tokens: 1m0s", 60 * time.Millisecond},
+		{429, "x-ratelimit-limit-tokens: 1000\nx-ratelimit-remaining-tokens: 0\nx-ratelimit-reset-tokens: 1m0s", 60 * s},
+		{200, "x-ratelimit-limit-requests: 50\nx-ratelimit-remaining-requests: 0\nx-ratelimit-reset-requests: 60", 60 * s},
+		{200, "x-ratelimit-limit: 50\nx-ratelimit-remaining: 0\nx-ratelimit-reset: 60s", 60 * s},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			if got := pauseFor(t, c.status, headerOf(strings.Split(c.headers, "\n")...)); got != c.want {
@@ -141,5 +219,25 @@ func FuzzNoResponseHoldsAClientPastTheCap(f *testing.F) {
 				}
 			}
 		})
+	})
+}
+
+func FuzzAnyVendorsHeadersPauseWithinTheCap(f *testing.F) {
+	for _, seed := range []string{
+		"x-ratelimit-remaining: 991, 0\nx-ratelimit-reset: 300, 40\nx-ratelimit-limit: 0.5, 1e400",
+		"x-quota-remaining: A;0,;,\nx-quota-resets-after: 23:59:59\nx-quota-reset-ms: 1e10",
+		"anthropic-ratelimit-remaining: 0\nanthropic-ratelimit-limit: 0.1\nanthropic-ratelimit-reset: Sat, 02 Jan 2027 17:00:08 GMT",
+		"x-limit-retry-after: .5\nx-ms-retry-after-ms: 1e400\n-remaining:\n-reset: ,",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, lines string) {
+		header := headerOf(strings.Split(lines, "\n")...)
+		before := header.Clone()
+		for _, status := range []int{200, 403, 429} {
+			if got := pauseFor(t, status, header); got < 0 || got > maxPause || !reflect.DeepEqual(header, before) {
+				t.Errorf("%d pauses for %v, and leaves %q", status, got, header)
+			}
+		}
 	})
 }

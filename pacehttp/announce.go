@@ -129,7 +129,7 @@ func appendParam(text []byte, key byte, digits []byte) []byte {
 
 func setXFields(header http.Header, s *standing, q *quota) {
 	now := time.Now()
-	reset := now.Unix() + roundUp(min(s.wait, forever-time.Second)+time.Duration(now.Nanosecond()), time.Second)
+	reset := now.Unix() + roundUp(min(s.wait, pace.Forever-time.Second)+time.Duration(now.Nanosecond()), time.Second)
 	values := []string{strconv.FormatInt(s.remaining, 10), strconv.FormatInt(reset, 10), q.permits}
 	header[xRemainingField], header[xResetField] = values[:1:1], values[1:2:2]
 	setOrDelete(header, xLimitField, values[2:])

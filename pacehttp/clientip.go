@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -30,7 +31,8 @@ type Addressing struct {
 	// TrustedProxies are the peers whose Header is believed.
 	TrustedProxies []netip.Prefix
 	// Header is the one that the proxies set or append to: X-Forwarded-For if
-	// empty, Forwarded (RFC 7239), or one that holds addresses, like X-Real-IP.
+	// empty, Forwarded (RFC 7239), or one that holds addresses, like X-Real-IP or
+	// CloudFront-Viewer-Address.
 	Header string
 	// IPv6Bits is the length of the prefix that counts as one client; 64 if 0.
 	IPv6Bits int
@@ -79,10 +81,10 @@ func (a *Addressing) key(r *http.Request) string {
 // behind returns the client of a trusted proxy.
 func (a *Addressing) behind(proxy node, lines []string) node {
 	for entry := range members(lines) {
-		if a.Header == "Forwarded" {
-			entry = unquote(param(entry, ';', "for"))
+		if entry == "" {
+			continue // a list may have empty elements (RFC 9110, 5.6.1.2)
 		}
-		next, ok := parseNode(entry)
+		next, ok := a.parseEntry(entry)
 		if !ok {
 			break // all that stands to its left may be the client's own writing
 		}
@@ -92,6 +94,30 @@ func (a *Addressing) behind(proxy node, lines []string) node {
 		proxy = next
 	}
 	return proxy
+}
+
+// parseEntry reads an element of a's Header. Some proxies put a port after an IPv6
+// address with no brackets. CloudFront always does, so its last group is the port
+// even where the whole would pass for an address.
+func (a *Addressing) parseEntry(entry string) (node, bool) {
+	if a.Header == "Forwarded" {
+		entry = unquote(param(entry, ';', "for"))
+	}
+	whole, ok := parseNode(entry)
+	if ok && a.Header != "Cloudfront-Viewer-Address" {
+		return whole, true
+	}
+	if colon := strings.LastIndexByte(entry, ':'); colon >= 0 && isPort(entry[colon+1:]) {
+		if host, ok := parseNode(entry[:colon]); ok {
+			return host, true
+		}
+	}
+	return whole, ok
+}
+
+func isPort(text string) bool {
+	_, err := strconv.ParseUint(text, 10, 16)
+	return err == nil
 }
 
 func (a *Addressing) trusts(addr netip.Addr) bool {

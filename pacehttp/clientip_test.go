@@ -52,7 +52,11 @@ func TestForwardedForIsReadFromTheRight(t *testing.T) {
 		{"10.0.0.1:80", `"unclosed, 203.0.113.9`, "203.0.113.9"},
 		{"10.0.0.1:80", "198.51.100.1, unknown, 10.0.0.2", "10.0.0.2"},
 		{"10.0.0.1:80", "198.51.100.1, 0.0.0.0", "10.0.0.1"},
-		{"10.0.0.1:80", "198.51.100.1,", "10.0.0.1"},
+		{"10.0.0.1:80", "198.51.100.1,", "198.51.100.1"},
+		{"10.0.0.1:80", "192.0.2.7, , 10.0.0.2", "192.0.2.7"},
+		{"10.0.0.1:80", "192.0.2.7\n\n,,10.0.0.2", "192.0.2.7"},
+		{"10.0.0.1:80", "2001:db8:a:b:1:2:3:4:50123", "2001:db8:a:b::/64"},
+		{"10.0.0.1:80", "2001:db8:a:b:1:2:3:4:99999", "10.0.0.1"},
 		{"10.0.0.1:80", "10.0.0.3, 10.0.0.2", "10.0.0.3"},
 		{"10.0.0.1:80", "", "10.0.0.1"},
 		{"10.0.0.1:80", "203.0.113.9" + strings.Repeat(",10.0.0.2", 100_000), "203.0.113.9"},
@@ -80,6 +84,23 @@ func TestOnlyTheChosenHeaderIsRead(t *testing.T) {
 		key := pacehttp.Addressing{TrustedProxies: proxies, Header: c.header, IPv6Bits: 56}.ClientIP()
 		if got := key(from("10.0.0.1:80", c.header+":"+c.value, "X-Forwarded-For: 198.51.100.2")); got != c.want {
 			t.Errorf("%s: %s has the key %q, want %q", c.header, c.value, got, c.want)
+		}
+	}
+}
+
+func TestCloudFrontsLastGroupIsAlwaysAPort(t *testing.T) {
+	key := pacehttp.Addressing{TrustedProxies: proxies, Header: "CloudFront-Viewer-Address", IPv6Bits: 128}.ClientIP()
+	for value, want := range map[string]string{
+		"192.0.2.7:50123":            "192.0.2.7",
+		"::ffff:192.0.2.7:50123":     "192.0.2.7",
+		"2001:db8:a:b:1:2:3:4:50123": "2001:db8:a:b:1:2:3:4/128",
+		"2001:db8::a:1:2:3:443":      "2001:db8::a:1:2:3/128",
+		"2001:db8:::443":             "2001:db8::/128",
+		"[2001:db8::7]:443":          "2001:db8::7/128",
+		"2001:db8::7":                "2001:db8::7/128",
+	} {
+		if got := key(from("10.0.0.1:80", "CloudFront-Viewer-Address:"+value)); got != want {
+			t.Errorf("%s has the key %q, want %q", value, got, want)
 		}
 	}
 }

@@ -1,16 +1,14 @@
 package pacehttp
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"time"
 
 	"github.com/pace/pace"
 )
-
-const forever = time.Duration(math.MaxInt64)
 
 var errNegativeCost = errors.New("pacehttp: Cost must be 0 or more")
 
@@ -20,14 +18,18 @@ type demand struct {
 	maxWait time.Duration
 }
 
-// acquire fills in grant, which is too large to return cheaply.
-func (d *demand) acquire(r *http.Request, limiter pace.Acquirer, grant *pace.Grant) (err error) {
-	permits := 1
-	if d.cost != nil {
-		if permits = d.cost(r); permits < 0 {
-			return fmt.Errorf("%w, not %d", errNegativeCost, permits)
-		}
+func (d *demand) costOf(r *http.Request) int {
+	if d.cost == nil {
+		return 1
 	}
-	*grant, err = limiter.AcquireWithin(r.Context(), permits, d.maxWait)
+	return d.cost(r)
+}
+
+// acquire fills in grant, which is too large to return cheaply.
+func (d *demand) acquire(ctx context.Context, limiter pace.Acquirer, permits int, grant *pace.Grant) (err error) {
+	if permits < 0 {
+		return fmt.Errorf("%w, not %d", errNegativeCost, permits)
+	}
+	*grant, err = limiter.AcquireWithin(ctx, permits, d.maxWait)
 	return err
 }

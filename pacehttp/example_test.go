@@ -1,12 +1,15 @@
 package pacehttp_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/pace/pace"
@@ -121,11 +124,11 @@ func ExampleNewTransport_total() {
 	}))
 	defer busy.Close()
 	hosts := pace.NewKeyed(pace.Smooth(pace.PerSecond(2)))
-	byHost := func(r *http.Request) pace.Pauser { return hosts.For(r.URL.Host) }
 
 	total := pace.New(pace.Window(1000, time.Hour))
-	inTotal := pacehttp.NewTransport(nil, func(*http.Request) pace.Pauser { return total }, pacehttp.MaxPause(0))
-	client := &http.Client{Transport: pacehttp.NewTransport(inTotal, byHost)}
+	client := &http.Client{Transport: pacehttp.NewTransport(nil, func(r *http.Request) pace.Pauser {
+		return pace.Chain(hosts.For(r.URL.Host), total)
+	})}
 
 	resp, err := client.Get(busy.URL)
 	if err != nil {
@@ -134,4 +137,53 @@ func ExampleNewTransport_total() {
 	resp.Body.Close()
 	fmt.Println(total.Status().Remaining, "left in total")
 	// Output: 999 left in total
+}
+
+func ExamplePassGrant() {
+	rows := pace.New(pace.Window(10_000, time.Hour))
+	limit := pacehttp.Middleware(func(*http.Request) pace.Acquirer { return rows }, pacehttp.PassGrant())
+	handler := limit(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		sent := export(w)
+		if grant, ok := pace.GrantFrom(r.Context()); ok {
+			_ = grant.Settle(r.Context(), sent)
+		}
+	}))
+
+	handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
+	fmt.Println(rows.Status().Remaining, "rows left")
+	// Output: 9750 rows left
+}
+
+func export(w io.Writer) (rows int) {
+	fmt.Fprint(w, strings.Repeat("a,b\n", 250))
+	return 250
+}
+
+// GitHub may say only in a 403's body that it is a limit.
+func ExamplePauseFor() {
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "over a secondary rate limit", http.StatusForbidden)
+	}))
+	defer api.Close()
+
+	secondary := pacehttp.PauseFor(func(resp *http.Response) (time.Duration, bool) {
+		if resp.StatusCode != http.StatusForbidden || resp.Header.Get("Retry-After") != "" {
+			return 0, false
+		}
+		body, _ := io.ReadAll(resp.Body)
+		return time.Minute, bytes.Contains(body, []byte("secondary rate limit"))
+	})
+
+	quota := pace.New(pace.Window(5000, time.Hour))
+	client := &http.Client{Transport: pacehttp.NewTransport(nil, func(*http.Request) pace.Pauser { return quota }, secondary)}
+	resp, err := client.Get(api.URL)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer resp.Body.Close()
+	body, _ := io.ReadAll(resp.Body)
+	fmt.Printf("%spaused: %v\n", body, !quota.TryAcquire(1))
+	// Output:
+	// over a secondary rate limit
+	// paused: true
 }

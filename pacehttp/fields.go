@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/pace/pace"
 )
 
 // first is Header.Get for a name that is already in canonical form.
@@ -158,13 +160,14 @@ func findPolicy(header http.Header, name string) (p policy) {
 	return p
 }
 
-// parseAmount reads a number that is not negative. One too large is +Inf.
+// parseAmount reads a decimal number with no sign. One too large is +Inf.
 func parseAmount(text string) (amount float64, ok bool) {
-	if text == "" {
-		return 0, false // spares ParseFloat making an error
+	// ParseFloat would also read words, such as Infinity, and hexadecimal.
+	if text == "" || text[0] != '.' && !onlyDigits(text[:1]) || strings.ContainsAny(text, "xX") {
+		return 0, false
 	}
 	amount, err := strconv.ParseFloat(text, 64)
-	if err != nil && !errors.Is(err, strconv.ErrRange) || !(amount >= 0) {
+	if err != nil && !errors.Is(err, strconv.ErrRange) {
 		return 0, false
 	}
 	return amount, true
@@ -181,68 +184,8 @@ func parseSpan(text string, unit time.Duration) (time.Duration, bool) {
 }
 
 func saturate(nanoseconds float64) time.Duration {
-	if nanoseconds >= float64(forever) {
-		return forever
+	if nanoseconds >= float64(pace.Forever) {
+		return pace.Forever
 	}
 	return time.Duration(nanoseconds + 0.5)
-}
-
-// parseRetryAfter reads Retry-After, or the finer Retry-After-Ms of some APIs.
-func parseRetryAfter(header http.Header) (time.Duration, bool) {
-	if wait, ok := parseSpan(first(header, "Retry-After-Ms"), time.Millisecond); ok {
-		return wait, true
-	}
-	text := first(header, retryAfterField)
-	if wait, ok := parseSpan(text, time.Second); ok {
-		return wait, true
-	}
-	return parseInstant(text, header)
-}
-
-// Vendors use one header name for seconds from now, Unix seconds and Unix
-// milliseconds. No limit lasts three years, and no clock is set before 1973.
-const (
-	leastUnixSeconds = 1e8
-	leastUnixMillis  = leastUnixSeconds * 1000
-)
-
-// parseReset reads any vendor's way to say when a quota comes back.
-func parseReset(text string, header http.Header) (time.Duration, bool) {
-	if seconds, ok := parseAmount(text); ok {
-		if seconds >= leastUnixMillis {
-			seconds /= 1000
-		}
-		if seconds < leastUnixSeconds {
-			return saturate(seconds * 1e9), true
-		}
-		now := serverTime(header)
-		return saturate(max((seconds-float64(now.Unix()))*1e9-float64(now.Nanosecond()), 0)), true
-	}
-	if wait, err := time.ParseDuration(text); err == nil && wait >= 0 {
-		return wait, true
-	}
-	return parseInstant(text, header)
-}
-
-// parseInstant returns the time until an HTTP or RFC 3339 date, 0 if it is past.
-func parseInstant(text string, header http.Header) (time.Duration, bool) {
-	instant, err := http.ParseTime(text)
-	// The last two are what servers send that format the time by RFC 1123 themselves.
-	for _, layout := range []string{time.RFC3339, time.RFC1123Z, "Mon, 02 Jan 2006 15:04:05 UTC"} {
-		if err != nil {
-			instant, err = time.Parse(layout, text)
-		}
-	}
-	if err != nil {
-		return 0, false
-	}
-	return max(instant.Sub(serverTime(header)), 0), true
-}
-
-// serverTime prefers the response's Date, since our clock may differ.
-func serverTime(header http.Header) time.Time {
-	if date, err := http.ParseTime(first(header, "Date")); err == nil {
-		return date
-	}
-	return time.Now()
 }

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/adapter"
+	"github.com/pace/pace/internal/core/queue"
 )
 
 // Middleware returns a wrapper that serves a request only if the limiter that
@@ -18,6 +21,8 @@ import (
 //	413  never: it costs more than the limit can ever grant
 //	503  the limiter failed, or the request's context ended
 //	500  its Cost is negative
+//
+// Under [pace.MaxInFlight] a request holds its place until its handler returns or panics.
 //
 // Responses describe the limit in the IETF's RateLimit and RateLimit-Policy
 // fields. Under several middlewares they describe the one with the least left,
@@ -37,8 +42,10 @@ func Middleware(choose func(*http.Request) pace.Acquirer, opts ...Option) func(h
 	g.quotaProblem = fmt.Appendf(nil, quotaProblem, g.quotedName)
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if limiter := choose(r); limiter == nil || g.admit(w, r, limiter) {
+			if limiter := choose(r); limiter == nil {
 				next.ServeHTTP(w, r)
+			} else {
+				g.serve(w, r, limiter, next)
 			}
 		})
 	}
@@ -49,26 +56,32 @@ type guard struct {
 	announcer
 	onRefused    func(http.ResponseWriter, *http.Request, int, error)
 	dryRun       func(*http.Request, error)
+	passGrant    bool
 	quotaProblem []byte
 }
 
-// admit reports whether r may go on. If not, it has been answered.
-func (g *guard) admit(w http.ResponseWriter, r *http.Request, limiter pace.Acquirer) bool {
-	var grant pace.Grant
-	err := g.acquire(r, limiter, &grant)
-	switch {
-	case g.dryRun != nil:
-		// A caller who has gone says nothing about the limit.
-		if err != nil && r.Context().Err() == nil {
+func (g *guard) serve(w http.ResponseWriter, r *http.Request, limiter pace.Acquirer, next http.Handler) {
+	grant := &pace.Grant{}
+	if err := g.acquire(r.Context(), limiter, g.costOf(r), grant); err != nil {
+		if g.dryRun == nil {
+			g.turnAway(w, r, err)
+			return
+		}
+		if r.Context().Err() == nil { // a caller who has gone says nothing about the limit
 			g.dryRun(r, err)
 		}
-	case err != nil:
-		g.turnAway(w, r, err)
-		return false
-	default:
+		next.ServeHTTP(w, r)
+		return
+	}
+	if g.passGrant {
+		ctx, passed := adapter.Pass(r.Context(), grant)
+		r, grant = r.WithContext(ctx), passed
+	}
+	defer grant.Done()
+	if g.dryRun == nil {
 		g.announce(w.Header(), &standing{remaining: int64(grant.Remaining), wait: grant.Refill, rate: grant.Rate})
 	}
-	return true
+	next.ServeHTTP(w, r)
 }
 
 // The bodies, as RFC 9457 has them. They hold nothing of the limiter's error,
@@ -83,11 +96,15 @@ const (
 // be there, as in a shutdown, and silence would reach it as 200.
 func (g *guard) turnAway(w http.ResponseWriter, r *http.Request, err error) {
 	header := w.Header()
+	if len(header) > 0 {
+		forgetContent(header)
+	}
 	status, body := http.StatusTooManyRequests, g.quotaProblem
-	values := []string{"application/problem+json", ""} // one allocation for both
+	values := []string{"application/problem+json", "no-store", ""} // one allocation for all
+	header["Cache-Control"] = values[1:2:2]
 	if s, refused := refusedStanding(err); refused {
-		values[1] = strconv.FormatInt(max(roundUp(g.announce(header, &s), time.Second), 1), 10)
-		header[retryAfterField] = values[1:]
+		values[2] = strconv.FormatInt(max(roundUp(g.announce(header, &s), time.Second), 1), 10)
+		header[retryAfterField] = values[2:]
 	} else {
 		var detail string
 		status, detail = explain(r, err)
@@ -97,17 +114,36 @@ func (g *guard) turnAway(w http.ResponseWriter, r *http.Request, err error) {
 		g.onRefused(w, r, status, err)
 		return
 	}
-	delete(header, "Content-Length")
 	header["Content-Type"] = values[:1:1]
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // fails only if nobody is left to tell
 }
 
-func refusedStanding(err error) (_ standing, refused bool) {
-	if refusal, ok := errors.AsType[*pace.RefusedError](err); ok {
-		return standing{int64(refusal.Remaining), refusal.RetryAfter, refusal.Rate, true}, true
+// forgetContent drops what an outer handler has said of the content that it expected.
+// A CDN obeys its own fields before Cache-Control, and would give a refusal to all.
+func forgetContent(header http.Header) {
+	for name := range header {
+		switch name {
+		case "Content-Length", "Expires", "Surrogate-Control", "X-Accel-Expires":
+			delete(header, name)
+		default:
+			if strings.HasSuffix(name, "-Cache-Control") { // RFC 9213
+				delete(header, name)
+			}
+		}
 	}
-	return standing{refused: true}, errors.Is(err, pace.ErrRefused)
+}
+
+func refusedStanding(err error) (_ standing, refused bool) {
+	refusal, ok := errors.AsType[*pace.RefusedError](err)
+	switch {
+	case !ok:
+		return standing{refused: true}, errors.Is(err, pace.ErrRefused)
+	case refusal.RetryAfter <= time.Duration(queue.PlaceRetry) && errors.Is(refusal.Cause, queue.ErrNoPlace):
+		// The rate is not why, so a client must not be led to slow down to it.
+		return standing{wait: refusal.RetryAfter, refused: true}, true
+	}
+	return standing{int64(refusal.Remaining), refusal.RetryAfter, refusal.Rate, true}, true
 }
 
 // explain returns the answer to an error that is not a refusal.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"net/http"
 	"net/netip"
@@ -280,11 +281,33 @@ func TestAddingToOneFieldLeavesTheOthersAlone(t *testing.T) {
 	})
 }
 
+func TestNoCacheMayKeepARefusal(t *testing.T) {
+	own := pacehttp.OnRefused(func(w http.ResponseWriter, _ *http.Request, status int, _ error) { w.WriteHeader(status) })
+	for status, h := range map[int]http.Handler{
+		429: guarded(hello, &foreign{err: pace.ErrRefused}),
+		413: guarded(hello, &foreign{err: pace.ErrTooLarge}, own),
+		503: guarded(hello, &foreign{err: errors.New("down")}),
+		200: guarded(hello, &foreign{}),
+	} {
+		cacheable := []string{"Cache-Control: public, max-age=300", "CDN-Cache-Control: max-age=300", "Surrogate-Control: max-age=300", "Vary: Origin"}
+		w := call(t.Context(), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			maps.Copy(w.Header(), headerOf(cacheable...))
+			h.ServeHTTP(w, r)
+		}))
+		if status == http.StatusOK {
+			expect(t, w, status, cacheable...)
+		} else {
+			expect(t, w, status, "Cache-Control: no-store", "CDN-Cache-Control:", "Surrogate-Control:", "Vary: Origin")
+		}
+	}
+}
+
 func TestMisusePanicsAtSetUp(t *testing.T) {
 	for name, misuse := range map[string]func(){
 		"no choose":           func() { pacehttp.Middleware(nil) },
 		"no choose in client": func() { pacehttp.NewTransport(nil, nil) },
 		"no report":           func() { pacehttp.DryRun(nil) },
+		"no decide":           func() { pacehttp.PauseFor(nil) },
 		"empty name":          func() { pacehttp.PolicyName("") },
 		"line break in name":  func() { pacehttp.PolicyName("a\r\nb") },
 		"name beyond ASCII":   func() { pacehttp.PolicyName("café") },

@@ -33,7 +33,8 @@ func (o demandOption) applyToGuard(g *guard)            { o(&g.demand) }
 func (o demandOption) applyToTransport(t *Transport)    { o(&t.demand) }
 
 // Cost sets how many permits a request takes; the default is 1. A request whose
-// cost is negative, as an unknown ContentLength is, fails.
+// cost is negative, as an unknown ContentLength is, fails. In a Transport,
+// [pace.WithEstimate] takes its place.
 func Cost(permits func(*http.Request) int) SharedOption {
 	return demandOption(func(d *demand) { d.cost = permits })
 }
@@ -47,7 +48,7 @@ func MaxWait(d time.Duration) SharedOption {
 
 // OnRefused replaces the problem+json answer to each request that is turned
 // away, whatever the reason. status is what [Middleware] would have sent and err
-// is why. Retry-After and the rate-limit headers are already set.
+// is why. Retry-After, Cache-Control and the rate-limit headers are already set.
 func OnRefused(answer func(w http.ResponseWriter, r *http.Request, status int, err error)) Option {
 	return guardOption(func(g *guard) { g.onRefused = answer })
 }
@@ -60,6 +61,13 @@ func DryRun(report func(r *http.Request, err error)) Option {
 		panic(errors.New("pacehttp: DryRun needs a function to report to"))
 	}
 	return guardOption(func(g *guard) { g.dryRun = report })
+}
+
+// PassGrant lets the handler find its request's grant with [pace.GrantFrom], to
+// settle a cost that is known only afterwards. The handler then gets a copy of the
+// Request, so outer handlers do not see the Pattern that an inner ServeMux sets.
+func PassGrant() Option {
+	return guardOption(func(g *guard) { g.passGrant = true })
 }
 
 // Forms is a set of ways to describe a limit in response headers.
@@ -100,4 +108,15 @@ func MaxPause(d time.Duration) TransportOption {
 		panic(fmt.Errorf("pacehttp: MaxPause must be 0 or more, not %v", d))
 	}
 	return transportOption(func(t *Transport) { t.maxPause = d })
+}
+
+// PauseFor shows each response to decide, for a server whose way to say "slow down"
+// the Transport does not know. If decide returns true, its pause replaces the
+// Transport's own reading, up to [MaxPause]; 0 is none. It may read the first MiB of
+// the body, and the caller still gets all of it. It panics if decide is nil.
+func PauseFor(decide func(*http.Response) (pause time.Duration, decided bool)) TransportOption {
+	if decide == nil {
+		panic(errors.New("pacehttp: PauseFor needs a function that decides"))
+	}
+	return transportOption(func(t *Transport) { t.pauseFor = decide })
 }

@@ -12,6 +12,7 @@ import (
 )
 
 const (
+	// maxSpacers is about a megabyte of them. Past it, one is dropped at random.
 	maxSpacers = 4096
 	// linger is how long a spacer outlasts the last sign that it is needed.
 	linger = time.Second
@@ -21,6 +22,10 @@ const (
 //
 // A pause alone cannot. When it ends, everyone who waited sends at once, to a
 // server that has regained one permit, and all but one are refused.
+//
+// It learns nothing: it follows a rate that the server states, and only while that
+// binds. Finding a rate that nobody states is [pace.Adaptive]'s job, and a limiter
+// that does so is never spaced.
 type spacing struct {
 	count   atomic.Int32 // of spacers; spares the usual request the lock
 	mu      sync.Mutex
@@ -36,10 +41,40 @@ type route struct {
 // usable reports whether r can be a map's key.
 func (r route) usable() bool { return reflect.ValueOf(r.limiter).Comparable() }
 
+// spacer stands before a route's limiter, and lets requests by at an even pace.
 type spacer struct {
-	*pace.Limiter
-	policy policy
-	lapses time.Time // guarded by spacing.mu
+	even    *pace.Limiter
+	limiter pace.Acquirer
+	policy  policy
+	lapses  time.Time // guarded by spacing.mu
+}
+
+// AcquireWithin is not a [pace.Chain]'s, whose refusal would hide which of the
+// limiter's own links it came from.
+func (s *spacer) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (pace.Grant, error) {
+	turn, err := s.even.AcquireWithin(ctx, 1, maxWait)
+	if err != nil {
+		return pace.Grant{}, err
+	}
+	if maxWait != pace.Forever {
+		maxWait = max(maxWait, turn.Waited) - turn.Waited
+	}
+	grant, err := s.limiter.AcquireWithin(ctx, n, maxWait)
+	if err != nil {
+		_ = turn.Cancel(ctx) // cannot fail in memory
+		return pace.Grant{}, err
+	}
+	grant.Waited += turn.Waited
+	return grant, nil
+}
+
+// binds reports whether a response shows that the spacer is still needed. Its rate
+// may have changed, or have been some other path's. Or the server has plenty again,
+// as when a calendar month has just begun.
+func (s *spacer) binds(header http.Header) bool {
+	remaining, offered := s.policy.remainingIn(header)
+	lasting := float64(remaining) * float64(s.policy.interval())
+	return offered && (lasting <= float64(linger) || remaining <= int64(s.even.Status().Waiters)+1)
 }
 
 // find returns the route's spacer, or nil.
@@ -50,41 +85,40 @@ func (s *spacing) find(r route) *spacer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	found := s.spacers[r]
-	if found != nil && time.Now().After(found.lapses) && found.Status().Waiters == 0 {
+	if found != nil && time.Now().After(found.lapses) && found.even.Status().Waiters == 0 {
 		s.remove(r)
 		return nil
 	}
 	return found
 }
 
-// review ends a spacer whose rate a response no longer offers: it has changed,
-// or was that of some other path.
+// review ends a spacer that no longer binds.
 func (s *spacing) review(r route, used *spacer, header http.Header) {
-	if used.policy.offeredIn(header) {
+	if used.binds(header) {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_ = used.SetLimit(pace.Unlimited()) // frees its waiters; cannot fail
+	_ = used.even.SetLimit(pace.Unlimited()) // frees its waiters; cannot fail
 	if s.spacers[r] == used {
 		s.remove(r)
 	}
 }
 
 // prolong follows a sign that the route is outrunning its server. It starts a
-// spacer if the advice calls for one.
-func (s *spacing) prolong(r route, a *advice) {
+// spacer if the advice calls for one whose gaps are within maxPause.
+func (s *spacing) prolong(r route, a *advice, maxPause time.Duration) {
 	if !r.usable() {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	current := s.spacers[r]
-	if current == nil && a.trickles() {
+	if current == nil && a.trickles() && a.policy.interval() <= maxPause {
 		current = s.add(r, a.policy)
 	}
 	if current != nil {
-		_ = current.Pause(context.Background(), a.pause) // cannot fail in memory
+		_ = current.even.Pause(context.Background(), a.pause) // cannot fail in memory
 		current.lapses = time.Now().Add(a.pause).Add(current.policy.interval()).Add(linger)
 	}
 }
@@ -99,8 +133,8 @@ func (s *spacing) add(r route, p policy) *spacer {
 		}
 		s.remove(other)
 	}
-	even := pace.Smooth(pace.Per(float64(p.quota), p.window)).WithBurst(0).PerCall()
-	added := &spacer{Limiter: pace.New(even), policy: p}
+	even := pace.Smooth(pace.Per(float64(p.quota), p.window)).WithBurst(0)
+	added := &spacer{even: pace.New(even), limiter: r.limiter, policy: p}
 	s.spacers[r] = added
 	s.count.Add(1)
 	return added

@@ -7,12 +7,8 @@ import (
 	"time"
 
 	"github.com/pace/pace"
-)
-
-const (
-	defaultMaxPause = 5 * time.Minute
-	// pauseTimeout bounds how long a shared limiter can hold up a response.
-	pauseTimeout = time.Second
+	"github.com/pace/pace/internal/adapter"
+	"github.com/pace/pace/internal/core/bridge"
 )
 
 // A Transport is an http.RoundTripper that waits for a permit before each
@@ -23,7 +19,12 @@ const (
 // nothing remains, the Transport pauses the limiter, and so everyone who shares
 // it, for as long as the server asks up to [MaxPause]. If the server names its
 // rate in RateLimit-Policy, requests then keep to that rate for as long as they
-// would outrun it. Every response is handed back; nothing is retried.
+// would outrun it. A key of a [pace.Adaptive] is instead told whether each request
+// was served or refused. Every response is handed back; nothing is retried.
+//
+// Under [pace.MaxInFlight] a request holds its place until it fails, its
+// response's body is read to the end or closed, or its context ends. Under
+// [pace.WithEstimate] it costs the estimate.
 //
 // A Transport is safe for concurrent use. Make one with [NewTransport].
 type Transport struct {
@@ -31,8 +32,10 @@ type Transport struct {
 	base     http.RoundTripper
 	choose   func(*http.Request) pace.Pauser
 	maxPause time.Duration
+	pauseFor func(*http.Response) (time.Duration, bool)
 	spacing  spacing
 	epoch    time.Time // time.Since reads one clock, and time.Now two
+	self     bridge.Adapter
 }
 
 // NewTransport returns a Transport that paces each request by the limiter that
@@ -45,7 +48,7 @@ func NewTransport(base http.RoundTripper, choose func(*http.Request) pace.Pauser
 	if base == nil {
 		base = http.DefaultTransport
 	}
-	t := &Transport{demand: demand{maxWait: forever}, base: base, choose: choose, maxPause: defaultMaxPause, epoch: time.Now()}
+	t := &Transport{demand: demand{maxWait: pace.Forever}, base: base, choose: choose, maxPause: adapter.DefaultMaxPause, epoch: time.Now()}
 	for _, opt := range opts {
 		opt.applyToTransport(t)
 	}
@@ -59,50 +62,101 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if limiter == nil {
 		return t.base.RoundTrip(req)
 	}
+	var permits int
+	estimate := adapter.EstimateIn(req.Context())
+	if estimate == nil {
+		permits = t.costOf(req)
+	} else {
+		permits = estimate.Begin()
+		defer estimate.End()
+	}
 	via := route{limiter, req.URL.Host}
 	var gate pace.Acquirer = limiter
 	spaced := t.spacing.find(via)
 	if spaced != nil {
-		gate = pace.Chain(spaced, limiter)
+		gate = spaced
 	}
 	var grant pace.Grant
-	if err := t.acquire(req, gate, &grant); err != nil {
+	if err := t.acquire(req.Context(), gate, permits, &grant); err != nil {
 		if req.Body != nil {
 			req.Body.Close()
 		}
 		return nil, unsentError{err}
 	}
+	if estimate == nil && !adapter.InFlight(&grant) {
+		return t.send(req, via, spaced, &grant)
+	}
+
+	kept := new(grant) // only now, as it outlives the call
+	if estimate != nil {
+		defer estimate.Keep(&t.self, kept)
+	}
+	return holdPlace(req, kept, func() (*http.Response, error) { return t.send(req, via, spaced, kept) })
+}
+
+// send makes a request that has its grant, and heeds the response.
+func (t *Transport) send(req *http.Request, via route, spaced *spacer, grant *pace.Grant) (*http.Response, error) {
+	learns := adapter.Learns(grant)
+	if t.maxPause == 0 && !learns {
+		return t.base.RoundTrip(req)
+	}
 	sent := time.Since(t.epoch)
 	resp, err := t.base.RoundTrip(req)
-	if err != nil || resp == nil || t.maxPause == 0 {
+	if err != nil || resp == nil {
 		return resp, err
+	}
+	asked := t.adviceOf(resp)
+	if asked.overlaps {
+		asked.pause = max(asked.pause-(time.Since(t.epoch)-sent), 0)
+	}
+	asked.pause = min(asked.pause, t.maxPause)
+	if learns {
+		teach(req.Context(), via.limiter, grant, resp.StatusCode, &asked)
+		return resp, nil
 	}
 	if spaced != nil {
 		t.spacing.review(via, spaced, resp.Header)
 	}
-	if asked := adviceOf(resp); asked.stop || spaced != nil && grant.Waited > 0 {
-		if asked.overlaps {
-			asked.pause = max(asked.pause-(time.Since(t.epoch)-sent), 0)
-		}
-		t.heed(req.Context(), via, &asked)
+	if asked.stop || spaced != nil && grant.Waited > 0 {
+		t.spacing.prolong(via, &asked, t.maxPause)
+		adapter.Pause(req.Context(), via.limiter, asked.pause)
 	}
 	return resp, nil
 }
 
-// heed caps the advice and holds the route back by it.
-func (t *Transport) heed(ctx context.Context, r route, a *advice) {
-	if a.policy.window > 0 && a.policy.interval() > t.maxPause {
-		a.policy = policy{}
+func (t *Transport) adviceOf(resp *http.Response) advice {
+	if t.pauseFor != nil {
+		if pause, decided := consult(t.pauseFor, resp); decided {
+			return advice{stop: pause > 0, refused: pause > 0, timed: true, pause: max(pause, 0)}
+		}
 	}
-	a.pause = min(a.pause, t.maxPause)
-	t.spacing.prolong(r, a)
-	if a.pause == 0 {
+	return adviceOf(resp)
+}
+
+// teach reports a response to a limiter that learns, and adds no guess of ours.
+func teach(ctx context.Context, limiter pace.Pauser, grant *pace.Grant, status int, asked *advice) {
+	var stated time.Duration
+	if asked.timed {
+		stated = asked.pause
+	}
+	if asked.refused {
+		grant.Throttled(stated)
 		return
 	}
-	// The others are owed the pause even if this caller has gone.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pauseTimeout)
-	defer cancel()
-	_ = r.limiter.Pause(ctx, a.pause) // RoundTrip may not fail once it has a response
+	if wasServed(status) {
+		grant.Accepted()
+	}
+	adapter.Pause(ctx, limiter, stated) // no report can say that the last permit has gone
+}
+
+// wasServed is true of a status that shows a request to have passed the server's
+// limit, as even a 404 has. A ban or a failure shows nothing of the limit.
+func wasServed(status int) bool {
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusProxyAuthRequired, http.StatusRequestTimeout, http.StatusTooManyRequests:
+		return false
+	}
+	return status < http.StatusInternalServerError
 }
 
 // CloseIdleConnections passes the call of http.Client's method on to the base.

@@ -225,11 +225,12 @@ func TestSpacingLastsOnlyWhileItIsNeeded(t *testing.T) {
 		url         string
 		want        time.Duration // for 21 requests once the pause is over
 	}{
-		"while outrunning": {spent, ample, time.Second, nowhere, 2 * time.Second},
-		"after a rest":     {spent, ample, 3 * time.Second, nowhere, 0},
-		"to another host":  {spent, ample, time.Second, "http://other.invalid/", 0},
-		"at another rate":  {spent, headerOf("RateLimit: api;r=9", "RateLimit-Policy: api;q=99;w=1"), time.Second, nowhere, 0},
-		"with no limit":    {spent, nil, time.Second, nowhere, 0},
+		"while outrunning":  {spent, ample, time.Second, nowhere, 2 * time.Second},
+		"after a rest":      {spent, ample, 3 * time.Second, nowhere, 0},
+		"to another host":   {spent, ample, time.Second, "http://other.invalid/", 0},
+		"at another rate":   {spent, headerOf("RateLimit: api;r=9", "RateLimit-Policy: api;q=99;w=1"), time.Second, nowhere, 0},
+		"with no limit":     {spent, nil, time.Second, nowhere, 0},
+		"with plenty again": {spent, headerOf("RateLimit: api;r=50", policy), time.Second, nowhere, 0},
 		"after a whole window": {
 			headerOf("RateLimit: api;r=0;t=30", "RateLimit-Policy: api;q=600;w=60"),
 			headerOf("RateLimit: api;r=9;t=60", "RateLimit-Policy: api;q=600;w=60"), 30 * time.Second, nowhere, 0,

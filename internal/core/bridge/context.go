@@ -33,16 +33,18 @@ type charge struct {
 	grant Grant
 }
 
-// Begin starts a passage, and forgets the grants of earlier attempts.
-func (e *Estimate) Begin() {
+// Begin starts a passage and returns its cost. It forgets earlier attempts.
+func (e *Estimate) Begin() (permits int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.inside++; e.inside == 1 {
 		e.last = nil
 	}
+	return e.Permits
 }
 
 // Keep notes the grant of a passage, in place of any other by the same adapter.
+// Defer it: from then on another goroutine may settle the grant, so it cannot be copied.
 func (e *Estimate) Keep(by *Adapter, grant Grant) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
