@@ -28,7 +28,7 @@ func (c costed) AcquireWithin(ctx context.Context, n int, maxWait time.Duration)
 		return Grant{}, errNegative(least)
 	}
 	if grant, err = c.link.AcquireWithin(ctx, c.permits, maxWait); grant.issuer != nil {
-		grant.issuer = fixedCost{grant.issuer}
+		grant.issuer = fixedCost{relay{grant.issuer}}
 	}
 	grant.Piece = 0 // the link does not mind how much a stream asks for
 	return grant, err
@@ -37,17 +37,11 @@ func (c costed) AcquireWithin(ctx context.Context, n int, maxWait time.Duration)
 func (c costed) Pause(ctx context.Context, d time.Duration) error { return pauseLink(ctx, c.link, d) }
 
 // fixedCost is an issuer that is told of everything but Settle.
-type fixedCost struct{ issuer }
+type fixedCost struct{ relay }
 
 func (f fixedCost) settle(ctx context.Context, key uint64, receipt queue.Receipt, actual int, cancel bool) error {
 	if !cancel {
 		return nil
 	}
 	return f.issuer.settle(ctx, key, receipt, actual, cancel)
-}
-
-func (f fixedCost) release(key uint64) { f.issuer.(releaser).release(key) }
-
-func (f fixedCost) learn(key uint64, receipt queue.Receipt, throttled bool, retryAfter time.Duration) {
-	f.issuer.(learner).learn(key, receipt, throttled, retryAfter)
 }

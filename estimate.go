@@ -7,10 +7,6 @@ import (
 	"github.com/pace/pace/internal/core/bridge"
 )
 
-func init() {
-	bridge.Traits = func(g Grant) (inFlight, learns bool) { return g.inFlight, g.learns }
-}
-
 // An Estimate is the cost of a call whose grant is out of reach, as it is taken by
 // a Transport or an interceptor beneath an SDK. It is safe for concurrent use.
 // Make one for each call with [WithEstimate].

@@ -32,10 +32,11 @@ type advice struct {
 
 func adviceOf(resp *http.Response) (a advice) {
 	header, status := resp.Header, resp.StatusCode
-	if mayBeSpent(header) && !isCached(header) {
+	mayRefuse := status == http.StatusTooManyRequests || status == http.StatusForbidden
+	if (mayRefuse || mayBeSpent(header)) && !isCached(header) {
 		a.readDraftFields(header)
 		if !a.exact { // else they could only say the same more coarsely
-			a.readVendorFields(header, status == http.StatusTooManyRequests || status == http.StatusForbidden)
+			a.readVendorFields(header, mayRefuse)
 		}
 	}
 	switch status {
@@ -62,12 +63,15 @@ func adviceOf(resp *http.Response) (a advice) {
 // mayBeSpent spares most responses any parsing: no field says that nothing
 // remains without a zero, or our own exact wait.
 func mayBeSpent(header http.Header) bool {
+	const shortest = len("Quota" + remainingWord) // of the names that can stop a client unrefused
 	for name, lines := range header {
-		for _, line := range lines {
-			if name == stateField && (strings.Contains(line, "=0") || strings.Contains(line, exactParam)) ||
-				strings.Contains(name, remainingWord) && listsSpent(line) {
-				return true
-			}
+		if len(name) >= shortest && strings.Contains(name, remainingWord) && slices.ContainsFunc(lines, listsSpent) {
+			return true
+		}
+	}
+	for _, line := range header[stateField] {
+		if strings.Contains(line, "=0") || strings.Contains(line, exactParam) {
+			return true
 		}
 	}
 	return false

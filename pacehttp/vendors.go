@@ -151,6 +151,9 @@ func entryAt(list []string, i int) string {
 }
 
 func listsSpent(line string) bool {
+	if !strings.Contains(line, "0") {
+		return false
+	}
 	for entry := range strings.SplitSeq(line, ",") {
 		if isSpent(strings.TrimSpace(entry)) {
 			return true

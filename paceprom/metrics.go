@@ -20,14 +20,14 @@ type Metrics struct {
 	limiters []*pace.Limiter
 	keyeds   []*pace.Keyed
 
-	calls, permits, wait, fallbacks, pauses, waiters, keys, evictions *prometheus.Desc
+	calls, permits, wait, fallbacks, pauses, waiters, inFlight, keys, evictions *prometheus.Desc
 }
 
 // An Option adds to what a [Metrics] reports.
 type Option func(*Metrics)
 
-// WatchLimiter reports l's waiters at each scrape. Several watches add up. It
-// panics if l is nil.
+// WatchLimiter reports l's waiters and places in use at each scrape. Several
+// watches add up. It panics if l is nil.
 func WatchLimiter(l *pace.Limiter) Option {
 	if l == nil {
 		panic(errors.New("paceprom: WatchLimiter needs a limiter, not nil"))
@@ -35,8 +35,8 @@ func WatchLimiter(l *pace.Limiter) Option {
 	return func(m *Metrics) { m.limiters = append(m.limiters, l) }
 }
 
-// WatchKeyed reports k's waiters, keys and forced evictions at each scrape.
-// Several watches add up. It panics if k is nil.
+// WatchKeyed reports k's waiters, places in use, keys and forced evictions at each
+// scrape. Several watches add up. It panics if k is nil.
 func WatchKeyed(k *pace.Keyed) Option {
 	if k == nil {
 		panic(errors.New("paceprom: WatchKeyed needs a limiter, not nil"))
@@ -57,6 +57,7 @@ func New(name string, opts ...Option) *Metrics {
 		fallbacks: describe("pace_fallback_grants_total", "Grants made locally because a shared limiter was unavailable."),
 		pauses:    describe("pace_pauses_total", "Pauses that the limiter accepted."),
 		waiters:   describe("pace_waiters", "Callers that are waiting."),
+		inFlight:  describe("pace_in_flight", "Places in use under MaxInFlight."),
 		keys:      describe("pace_keys", "Keys that are stored."),
 		evictions: describe("pace_evictions_total", "Keys dropped before they were idle, to stay within MaxKeys."),
 	}
@@ -68,7 +69,7 @@ func New(name string, opts ...Option) *Metrics {
 
 // Describe implements [prometheus.Collector].
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{m.calls, m.permits, m.wait, m.fallbacks, m.pauses, m.waiters, m.keys, m.evictions} {
+	for _, desc := range []*prometheus.Desc{m.calls, m.permits, m.wait, m.fallbacks, m.pauses, m.waiters, m.inFlight, m.keys, m.evictions} {
 		out <- desc
 	}
 }
@@ -94,16 +95,24 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 
 // collectWatched leaves out what nothing is watched for, as a zero would mislead.
 func (m *Metrics) collectWatched(out chan<- prometheus.Metric) {
-	var waiters, keys, evictions float64
+	var waiters, inFlight, keys, evictions float64
 	for _, l := range m.limiters {
-		waiters += float64(l.Status().Waiters)
+		status := l.Status()
+		waiters += float64(status.Waiters)
+		inFlight += float64(status.InFlight)
 	}
 	for _, k := range m.keyeds {
 		waiters += float64(k.Waiters())
 		keys += float64(k.Len())
 		evictions += float64(k.Evictions())
 	}
-	if len(m.limiters)+len(m.keyeds) > 0 {
+	watched := len(m.limiters)+len(m.keyeds) > 0
+	if watched || m.tally.hasPlaces.Load() {
+		// A limiter may be both watched and wrapped, so the two counts do not add up.
+		inFlight = max(inFlight, float64(m.tally.inFlight.Load()))
+		out <- prometheus.MustNewConstMetric(m.inFlight, prometheus.GaugeValue, inFlight)
+	}
+	if watched {
 		out <- prometheus.MustNewConstMetric(m.waiters, prometheus.GaugeValue, waiters)
 	}
 	if len(m.keyeds) > 0 {

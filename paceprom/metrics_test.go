@@ -204,9 +204,34 @@ func TestGaugesFollowTheLimitersAndKeysAreNoLabels(t *testing.T) {
 	})
 }
 
+func TestPlacesInUseAreCountedOnceWhetherWatchedOrWrapped(t *testing.T) {
+	for _, c := range []struct{ watch, wrap bool }{{true, false}, {false, true}, {true, true}} {
+		limiter := pace.New(pace.Window(100, time.Hour), pace.MaxInFlight(5))
+		metrics, used := paceprom.New("api"), pace.Acquirer(limiter)
+		if c.watch {
+			metrics = paceprom.New("api", paceprom.WatchLimiter(limiter))
+		}
+		if c.wrap {
+			used = paceprom.Wrap(metrics, pace.Chain(limiter))
+		}
+		var grants [3]pace.Grant
+		for i := range grants {
+			grants[i], _ = used.AcquireWithin(t.Context(), 10, 0)
+		}
+		expect(t, scrape(t, metrics), map[string]float64{"pace_in_flight": 3})
+		grants[0].Done()
+		_ = grants[0].Settle(t.Context(), 1)
+		_ = grants[1].Cancel(t.Context())
+		expect(t, scrape(t, metrics), map[string]float64{"pace_in_flight": 1})
+		if now := limiter.Status(); now.InFlight != 1 || now.Remaining != 89 {
+			t.Errorf("%+v: the limiter has %+v", c, now)
+		}
+	}
+}
+
 func TestUnwatchedGaugesAreAbsent(t *testing.T) {
 	got := scrape(t, paceprom.New("api"))
-	for _, series := range []string{"pace_waiters", "pace_keys", "pace_evictions_total"} {
+	for _, series := range []string{"pace_waiters", "pace_in_flight", "pace_keys", "pace_evictions_total"} {
 		if _, found := got[series]; found {
 			t.Errorf("%s is reported", series)
 		}

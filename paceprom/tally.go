@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/core/bridge"
 )
 
 // waitBounds are the histogram's buckets. The first is for calls that did not wait.
@@ -29,6 +30,9 @@ type tally struct {
 	permits, seconds total
 
 	refused, tooLarge, canceled, failed, fallbacks, pauses atomic.Uint64
+
+	inFlight  atomic.Int64
+	hasPlaces atomic.Bool // some grant has been in flight
 }
 
 func (t *tally) countGrant(permits int, grant *pace.Grant) {
@@ -46,6 +50,14 @@ func (t *tally) countGrant(permits int, grant *pace.Grant) {
 	}
 	t.byWait[bucket].Add(1)
 	t.permits.add(float64(permits))
+}
+
+// countPlace returns a grant whose place is counted until it is freed.
+func (t *tally) countPlace(grant pace.Grant) pace.Grant {
+	t.hasPlaces.Store(true)
+	t.inFlight.Add(1)
+	bridge.OnDone(&grant, func() { t.inFlight.Add(-1) })
+	return grant
 }
 
 func (t *tally) countFailure(ctx context.Context, err error) {

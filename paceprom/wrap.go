@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/adapter"
 )
 
 // Wrap returns limiter with its calls counted in m. The result is a [pace.Pauser]
@@ -40,6 +41,9 @@ type counted[L pace.Acquirer] struct {
 func (c counted[L]) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (grant pace.Grant, err error) {
 	if grant, err = c.limiter.AcquireWithin(ctx, n, maxWait); err == nil {
 		c.tally.countGrant(n, &grant)
+		if adapter.InFlight(&grant) {
+			grant = c.tally.countPlace(grant)
+		}
 	} else {
 		c.tally.countFailure(ctx, err)
 	}
