@@ -5,6 +5,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/pace/pace"
 )
 
 // deadline turns a connection's deadline, which may move while a call waits,
@@ -22,7 +24,7 @@ type deadline struct {
 func newDeadline(parent context.Context) *deadline {
 	d := &deadline{parent: parent}
 	d.ctx, d.expire = context.WithCancelCause(parent)
-	d.timer = time.AfterFunc(forever, func() {
+	d.timer = time.AfterFunc(pace.Forever, func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.check() // the deadline may have moved since the timer fired

@@ -7,18 +7,26 @@ import (
 	"github.com/pace/pace"
 )
 
+const (
+	// keep is how long a stream may keep permits for its next calls. It is the
+	// lateness that the guarantees allow any waiter.
+	keep = 10 * time.Millisecond
+	// fastestGrowth bounds what a stream asks for by what it last used, as a few
+	// quick calls promise little. It takes a byte to a megabyte in five turns.
+	fastestGrowth = 16
+)
+
 // pacer is the account of one direction of one stream: take permits, move the
 // bytes, then say how many moved.
 type pacer struct {
-	pieces pieces
-	share  share
+	turns turns
 	// repeats says that the caller has come back before, and so may again.
 	repeats bool
 
-	grant         pace.Grant
-	granted, used int
-	// refund gives back the rest of the grant when its lease ends. Only after
-	// stopping it may the stream use that rest.
+	granted, used int // of the last grant
+	grantedAt     time.Time // set only after a wait, to spare the others the clock
+	// refund gives back the rest of the grant once it may be kept no longer.
+	// Only after stopping it may the stream use that rest.
 	refund *time.Timer
 }
 
@@ -26,21 +34,26 @@ func newPacer(limiter pace.Acquirer, opts []Option) pacer {
 	if limiter == nil {
 		limiter = pace.New(pace.Unlimited())
 	}
-	return pacer{pieces: pieces{limiter: limiter, bounds: boundsOf(opts)}, share: share{timed: true}}
+	return pacer{turns: turns{limiter: limiter, bounds: boundsOf(opts)}}
 }
 
-// piece returns the most bytes to move next.
-func (p *pacer) piece(ctx context.Context) (int, error) {
-	if p.pieces.size == 0 {
-		if err := p.pieces.probe(ctx); err != nil {
-			return 0, endOr(ctx, err)
-		}
-		p.share.turn = p.pieces.size
+// turn returns the most bytes to read ahead of their permits.
+func (p *pacer) turn(ctx context.Context) (int, error) {
+	if err := p.turns.begin(ctx); err != nil {
+		return 0, endOr(ctx, err)
 	}
-	if p.share.crowded() {
-		return p.share.turn, nil
+	if p.turns.tab == nil {
+		return 1, nil // more could not be charged, were the wait to be cut short
 	}
-	return p.pieces.size, nil
+	return p.turns.turn, nil
+}
+
+// owe charges n bytes as debt. Only the first call acts.
+func (p *pacer) owe(ctx context.Context, n int) {
+	if tab := p.turns.tab; tab != nil {
+		// The stream has ended with an error of its own to report.
+		_ = tab.Settle(context.WithoutCancel(ctx), p.turns.tabPermits+n)
+	}
 }
 
 // take waits until some of want bytes may move, and returns how many.
@@ -48,38 +61,45 @@ func (p *pacer) take(ctx context.Context, want int) (int, error) {
 	if p.reclaim() {
 		return min(want, p.granted-p.used), nil
 	}
-	piece, err := p.piece(ctx)
-	if err != nil {
-		return 0, err
+	if err := p.turns.begin(ctx); err != nil {
+		return 0, endOr(ctx, err)
 	}
-	ask := min(want, piece)
-	var asked time.Time
-	if p.share.timed {
-		if asked = time.Now(); p.share.crowded() && p.repeats {
-			ask = max(ask, p.share.appetite(p.used, asked))
-		}
-	}
-	granted, err := p.pieces.acquire(ctx, ask, &p.grant)
+	granted, err := p.turns.acquire(ctx, max(want, p.appetite()))
 	if err != nil {
 		return 0, endOr(ctx, err)
 	}
-	if p.share.timed || p.grant.Waited > 0 {
-		p.share.observe(&p.grant, asked, p.used, granted, p.pieces.size)
+	if p.granted, p.used = granted, 0; p.turns.last.Waited > 0 || granted > want {
+		p.grantedAt = time.Now()
 	}
-	p.granted, p.used = granted, 0
 	return min(want, granted), nil
 }
 
+// appetite returns how much to ask for, however small the call at hand. Taking
+// turns call by call, a stream that writes 1 kB at a time would get a thousandth
+// of what another gets with 1 MB.
+//
+// It is half of what the limit let through during the last wait. That is less
+// than a lone stream had itself, the mean of two streams' turns, and soon a whole
+// turn among more. But it is only what the stream, at its last speed, will use
+// well within keep: a late refund may bring nothing back.
+func (p *pacer) appetite() int {
+	if p.turns.last.Waited == 0 || !p.repeats {
+		return 0
+	}
+	growth := min(float64(keep/2)/float64(max(time.Since(p.grantedAt), 1)), fastestGrowth)
+	return int(min(float64(p.used)*growth, float64(bytesIn(p.turns.last.Waited/2, p.turns.last.Rate))))
+}
+
 // spend records that n of the bytes taken have moved. What is left of the grant
-// goes back at once if the stream has stopped, and else when the lease ends.
+// goes back at once if the stream has stopped, and else when keep has passed.
 func (p *pacer) spend(ctx context.Context, n int, stopped bool) {
 	if p.used += n; p.used == p.granted {
 		return
 	}
-	grant, used := p.grant, p.used
+	grant, used := p.turns.last, p.used
 	// A refund that fails only makes the limit stricter.
 	settle := func() { _ = grant.Settle(context.WithoutCancel(ctx), used) }
-	if left := lease - time.Since(p.share.grantedAt); stopped || left <= 0 {
+	if left := keep - time.Since(p.grantedAt); stopped || left <= 0 {
 		settle()
 	} else {
 		p.refund = time.AfterFunc(left, settle)

@@ -44,11 +44,11 @@ func (r *Reader) read(ctx context.Context, p []byte) (n int, err error) {
 	if len(r.unpaid) > 0 {
 		return r.handOut(ctx, p)
 	}
-	piece, err := r.pacer.piece(ctx)
+	turn, err := r.pacer.turn(ctx)
 	if err != nil {
 		return 0, err
 	}
-	got, srcErr := r.src.Read(p[:min(len(p), piece)])
+	got, srcErr := r.src.Read(p[:min(len(p), turn)])
 	if got > 0 {
 		n, err = r.pay(ctx, got)
 	}
@@ -92,8 +92,7 @@ func (r *Reader) interrupted(p []byte, err error) (int, error) {
 	if len(r.unpaid) == 0 || r.ctx.Err() == nil {
 		return 0, err
 	}
-	// Only the first Settle acts. The context's error is the one to report.
-	_ = r.pacer.pieces.tab.Settle(context.WithoutCancel(r.ctx), len(r.unpaid))
+	r.pacer.owe(r.ctx, len(r.unpaid))
 	n := r.drain(p)
 	if len(r.unpaid) > 0 {
 		return n, nil

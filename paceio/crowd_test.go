@@ -1,0 +1,160 @@
+package paceio_test
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/pace/pace"
+	"github.com/pace/pace/paceio"
+)
+
+// everyKind gives a megabyte a second.
+var everyKind = []string{"1MB/s smooth", "1MB/s warmup 2s", "1MB/s burst 1MB", "1MB/s burst 16KiB", "1M/s", "100k/100ms", "1MB/s smooth, 1000M/h"}
+
+// A crowd is many streams that move all they can.
+type crowd struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	streams sync.WaitGroup
+	traces  []*trace
+}
+
+// gather starts streams the given time apart. Of each three, one is a Writer, one
+// a Reader and one a connection.
+func gather(t *testing.T, streams int, apart time.Duration, choose func() pace.Acquirer) *crowd {
+	c, buf := &crowd{}, make([]byte, 32<<10) // nothing writes to it
+	c.ctx, c.cancel = context.WithCancel(t.Context())
+	for i := range streams {
+		tr, l := newTrace(), choose()
+		c.traces = append(c.traces, tr)
+		var dst io.Writer = writerFunc(func(p []byte) (int, error) {
+			if err := c.ctx.Err(); err != nil {
+				return 0, err
+			}
+			return tr.Write(p)
+		})
+		var src io.Reader = endless{}
+		switch i % 3 {
+		case 0:
+			dst = paceio.NewWriter(c.ctx, dst, l)
+		case 1:
+			src = paceio.NewReader(c.ctx, src, l)
+		case 2:
+			dst = paceio.NewConn(c.ctx, sinkConn{dst: dst}, nil, l)
+		}
+		c.streams.Go(func() {
+			if _, err := io.CopyBuffer(struct{ io.Writer }{dst}, src, buf); c.ctx.Err() == nil {
+				t.Errorf("a stream ended with %v", err)
+			}
+		})
+		time.Sleep(apart)
+	}
+	return c
+}
+
+// end stops the streams, and returns the longest that any was silent.
+func (c *crowd) end() (silence time.Duration) {
+	c.cancel()
+	c.streams.Wait()
+	for _, tr := range c.traces {
+		_, _ = tr.Write(nil) // the last silence counts too
+		_, _, gap := tr.after(0)
+		silence = max(silence, gap)
+	}
+	return silence
+}
+
+type sinkConn struct {
+	net.Conn
+	dst io.Writer
+}
+
+func (c sinkConn) Write(p []byte) (int, error) { return c.dst.Write(p) }
+func (sinkConn) LocalAddr() net.Addr           { return nil }
+
+// everyWay runs a test on each kind of limit, alone and behind a cap for each stream.
+func everyWay(t *testing.T, name string, test func(t *testing.T, choose func() pace.Acquirer)) {
+	for _, text := range everyKind {
+		for _, own := range []string{"", "500kB/s smooth", "500kB/s burst 50kB"} {
+			bubble(t, fmt.Sprint(name, ",", text, ",", own), func(t *testing.T) {
+				total := limiter(t, text)
+				test(t, func() pace.Acquirer {
+					if own == "" {
+						return total
+					}
+					return pace.Chain(limiter(t, own), total)
+				})
+			})
+		}
+	}
+}
+
+func TestNoStreamOfACrowdIsSilentForLong(t *testing.T) {
+	for _, apart := range []time.Duration{0, time.Millisecond, 10 * time.Millisecond} {
+		everyWay(t, apart.String(), func(t *testing.T, choose func() pace.Acquirer) {
+			c := gather(t, 1000, apart, choose)
+			time.Sleep(6 * time.Second)
+			s := c.end()
+			t.Log("X", t.Name(), s)
+			wantTime(t, "longest silence", s, 0, 3*time.Second)
+		})
+	}
+}
+
+func TestNewcomerShakesHandsInACrowd(t *testing.T) {
+	config := tlsConfig()
+	everyWay(t, "", func(t *testing.T, choose func() pace.Acquirer) {
+		c := gather(t, 1000, 0, choose)
+		defer c.end()
+		time.Sleep(6 * time.Second)
+		near, far := net.Pipe()
+		defer near.Close()
+		go func() { _, _ = io.Copy(io.Discard, tls.Client(far, config)) }()
+		start, l := time.Now(), choose()
+		if err := tls.Server(paceio.NewConn(t.Context(), near, l, l), config).Handshake(); err != nil {
+			t.Error(err)
+		}
+		d := time.Since(start)
+		c.end()
+		var got []int
+		for _, tr := range c.traces {
+			n, _, _ := tr.after(6 * time.Second)
+			got = append(got, int(float64(n)/d.Seconds()))
+		}
+		slices.Sort(got)
+		t.Log("X", t.Name(), d, got[0], got[100], got[500], got[900], got[999])
+		wantTime(t, "handshake", d, 0, 10*time.Second)
+	})
+}
+
+// tlsConfig serves both ends of a connection to example.com. The certificate is
+// padded to the 3 kB of a usual chain.
+func tlsConfig() *tls.Config {
+	public, private, _ := ed25519.GenerateKey(rand.Reader)
+	template := &x509.Certificate{
+		DNSNames: []string{"example.com"}, NotAfter: time.Now().Add(time.Hour),
+		ExtraExtensions: []pkix.Extension{{Id: []int{2, 999, 1}, Value: make([]byte, 2700)}},
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	if err != nil {
+		panic(err)
+	}
+	leaf, _ := x509.ParseCertificate(der)
+	config := &tls.Config{
+		ServerName: "example.com", RootCAs: x509.NewCertPool(),
+		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}},
+	}
+	config.RootCAs.AddCert(leaf)
+	return config
+}
