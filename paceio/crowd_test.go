@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -101,13 +100,11 @@ func everyWay(t *testing.T, name string, test func(t *testing.T, choose func() p
 }
 
 func TestNoStreamOfACrowdIsSilentForLong(t *testing.T) {
-	for _, apart := range []time.Duration{0, time.Millisecond, 10 * time.Millisecond} {
+	for _, apart := range []time.Duration{0, 5 * time.Millisecond} {
 		everyWay(t, apart.String(), func(t *testing.T, choose func() pace.Acquirer) {
 			c := gather(t, 1000, apart, choose)
-			time.Sleep(6 * time.Second)
-			s := c.end()
-			t.Log("X", t.Name(), s)
-			wantTime(t, "longest silence", s, 0, 3*time.Second)
+			time.Sleep(4 * time.Second)
+			wantTime(t, "longest silence", c.end(), 0, 3*time.Second)
 		})
 	}
 }
@@ -117,7 +114,7 @@ func TestNewcomerShakesHandsInACrowd(t *testing.T) {
 	everyWay(t, "", func(t *testing.T, choose func() pace.Acquirer) {
 		c := gather(t, 1000, 0, choose)
 		defer c.end()
-		time.Sleep(6 * time.Second)
+		time.Sleep(4 * time.Second)
 		near, far := net.Pipe()
 		defer near.Close()
 		go func() { _, _ = io.Copy(io.Discard, tls.Client(far, config)) }()
@@ -125,17 +122,79 @@ func TestNewcomerShakesHandsInACrowd(t *testing.T) {
 		if err := tls.Server(paceio.NewConn(t.Context(), near, l, l), config).Handshake(); err != nil {
 			t.Error(err)
 		}
-		d := time.Since(start)
-		c.end()
-		var got []int
-		for _, tr := range c.traces {
-			n, _, _ := tr.after(6 * time.Second)
-			got = append(got, int(float64(n)/d.Seconds()))
-		}
-		slices.Sort(got)
-		t.Log("X", t.Name(), d, got[0], got[100], got[500], got[900], got[999])
-		wantTime(t, "handshake", d, 0, 10*time.Second)
+		// The aim is 10 s, over a network.
+		wantTime(t, "handshake", time.Since(start), 0, 7*time.Second)
 	})
+}
+
+func TestCrowdOfTenThousand(t *testing.T) {
+	for _, text := range []string{"1MB/s smooth", "1MB/s burst 1MB", "1M/s"} {
+		bubble(t, text, func(t *testing.T) {
+			l := limiter(t, text)
+			c := gather(t, 10_000, 0, func() pace.Acquirer { return l })
+			time.Sleep(4 * time.Second)
+			wantTime(t, "longest silence", c.end(), 0, 3*time.Second)
+		})
+	}
+}
+
+func TestCrowdSharesEvenlyInFewCalls(t *testing.T) {
+	for _, text := range []string{"1MB/s smooth", "1MB/s burst 1MB"} {
+		bubble(t, text, func(t *testing.T) {
+			l := &ledger{Acquirer: limiter(t, text)}
+			c := gather(t, 200, 0, func() pace.Acquirer { return l })
+			time.Sleep(30 * time.Second)
+			wantTime(t, "longest silence", c.end(), 0, 1500*time.Millisecond)
+			wantEvenShares(t, c.traces, 10*time.Second, 20e6)
+			if calls := l.calls.Load(); calls > 200*30*4 {
+				t.Errorf("%d calls, want at most four a second from each stream", calls)
+			}
+		})
+	}
+}
+
+// What is left of a Window goes to whoever runs first, so the shares are rough.
+func TestCrowdSharesAWindow(t *testing.T) {
+	for _, streams := range []int{2, 100} {
+		bubble(t, fmt.Sprint(streams), func(t *testing.T) {
+			l := limiter(t, "1M/s")
+			c := gather(t, streams, 0, func() pace.Acquirer { return l })
+			time.Sleep(62*time.Second + time.Millisecond)
+			c.end()
+			for i, tr := range c.traces {
+				if got, _, _ := tr.after(2 * time.Second); got < 60e6/streams/3 {
+					t.Errorf("stream %d moved %d, want about %d", i, got, 60e6/streams)
+				}
+			}
+		})
+	}
+}
+
+func TestLineForCallsDoesNotShrinkTurns(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		l := limiter(t, "10kB/s smooth, 2 calls/s smooth")
+		c := gather(t, 6, 0, func() pace.Acquirer { return l })
+		time.Sleep(40 * time.Second)
+		c.end()
+		for _, tr := range c.traces {
+			if last := tr.pieces[len(tr.pieces)-2]; last.size != 1000 && last.size != 32<<10%1000 {
+				t.Errorf("a turn of %d", last.size)
+			}
+		}
+	})
+}
+
+func TestCrowdFollowsALowerLimit(t *testing.T) {
+	for _, kind := range []string{"smooth", "burst 1MB"} {
+		bubble(t, kind, func(t *testing.T) {
+			l := limiter(t, "200MB/s "+kind)
+			c := gather(t, 1000, 0, func() pace.Acquirer { return l })
+			time.Sleep(time.Second)
+			setLimit(t, l, "1MB/s "+kind)
+			time.Sleep(5 * time.Second)
+			wantTime(t, "longest silence", c.end(), 0, 3*time.Second)
+		})
+	}
 }
 
 // tlsConfig serves both ends of a connection to example.com. The certificate is

@@ -23,8 +23,9 @@ type pacer struct {
 	// repeats says that the caller has come back before, and so may again.
 	repeats bool
 
-	granted, used int // of the last grant
-	grantedAt     time.Time // set only after a wait, to spare the others the clock
+	granted, used int       // of the last grant
+	fairTurn      int       // 0 unless the last grant waited for others
+	grantedAt     time.Time // set only where needed: a lone stream reads no clock
 	// refund gives back the rest of the grant once it may be kept no longer.
 	// Only after stopping it may the stream use that rest.
 	refund *time.Timer
@@ -68,26 +69,31 @@ func (p *pacer) take(ctx context.Context, want int) (int, error) {
 	if err != nil {
 		return 0, endOr(ctx, err)
 	}
-	if p.granted, p.used = granted, 0; p.turns.last.Waited > 0 || granted > want {
+	// Alone, a stream waits for its last permits (Smooth) or for these (Bucket), and
+	// beside one other for twice as many. Half of what passed is the mean of two
+	// streams' turns, and soon a whole turn among more.
+	if p.fairTurn = 0; p.turns.last.Waited > 0 {
+		if passed := bytesIn(p.turns.last.Waited, p.turns.last.Rate); passed/3*2 > max(p.granted, granted) {
+			p.fairTurn = passed / 2
+		}
+	}
+	if p.fairTurn > 0 || granted > want {
 		p.grantedAt = time.Now()
 	}
+	p.granted, p.used = granted, 0
 	return min(want, granted), nil
 }
 
 // appetite returns how much to ask for, however small the call at hand. Taking
 // turns call by call, a stream that writes 1 kB at a time would get a thousandth
-// of what another gets with 1 MB.
-//
-// It is half of what the limit let through during the last wait. That is less
-// than a lone stream had itself, the mean of two streams' turns, and soon a whole
-// turn among more. But it is only what the stream, at its last speed, will use
-// well within keep: a late refund may bring nothing back.
+// of what another gets with 1 MB. It is no more than the stream, at its last
+// speed, will use well within keep, as a late refund may bring nothing back.
 func (p *pacer) appetite() int {
-	if p.turns.last.Waited == 0 || !p.repeats {
+	if p.fairTurn == 0 || !p.repeats {
 		return 0
 	}
 	growth := min(float64(keep/2)/float64(max(time.Since(p.grantedAt), 1)), fastestGrowth)
-	return int(min(float64(p.used)*growth, float64(bytesIn(p.turns.last.Waited/2, p.turns.last.Rate))))
+	return int(min(float64(p.used)*growth, float64(p.fairTurn)))
 }
 
 // spend records that n of the bytes taken have moved. What is left of the grant

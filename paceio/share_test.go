@@ -1,6 +1,7 @@
 package paceio_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -71,26 +72,48 @@ func TestEachStreamHasItsCapUnderTheTotal(t *testing.T) {
 	}
 }
 
-func TestTurnsShrinkInALongLine(t *testing.T) {
-	bothWays(t, "", func(t *testing.T, move mover) {
-		l := limiter(t, "1MB/s smooth")
-		traces := together(t, move, 2*time.Minute, slices.Repeat([]int{32 << 10}, 100), func() pace.Acquirer { return l })
-		wantEvenShares(t, traces, 30*time.Second, 90e6)
-		for _, tr := range traces {
-			_, _, gap := tr.after(30 * time.Second)
-			wantTime(t, "longest gap", gap, 0, 2*time.Second)
+func TestLoneStreamAsksOnceForWhatItMoves(t *testing.T) {
+	for _, text := range []string{"1kB/s smooth", "1kB/s burst 100"} {
+		for _, call := range []int{10, 101, 4096} {
+			bothWays(t, fmt.Sprint(text, call), func(t *testing.T, move mover) {
+				l, tr := limiter(t, text), newTrace()
+				var asked []int
+				noted := acquirerFunc(func(ctx context.Context, n int, maxWait time.Duration) (pace.Grant, error) {
+					asked = append(asked, n)
+					return l.AcquireWithin(ctx, n, maxWait)
+				})
+				if _, err := move(t.Context(), tr, io.LimitReader(endless{}, 1005), noted, make([]byte, call)); err != nil {
+					t.Fatal(err)
+				}
+				moved := []int{0}
+				for _, p := range tr.pieces {
+					moved = append(moved, p.size)
+				}
+				if !slices.Equal(asked, moved) {
+					t.Errorf("asked for %v, moved %v", asked, moved)
+				}
+			})
 		}
-	})
+	}
 }
 
-func TestRoundTripsDoNotLowerTheRate(t *testing.T) {
+func TestStreamsHoldNoPlace(t *testing.T) {
 	bothWays(t, "", func(t *testing.T, move mover) {
-		remote := &ledger{Acquirer: limiter(t, "100MB/s smooth"), roundTrip: time.Millisecond}
-		tr := move.all(t, 500e6, remote)
-		if calls := remote.calls.Load(); calls != int64(len(tr.pieces))+1 {
-			t.Errorf("%d calls for %d pieces", calls, len(tr.pieces))
+		l := pace.New(limit(t, "1kB/s smooth"), pace.MaxInFlight(1))
+		held, err := l.Acquire(t.Context(), 0)
+		if err != nil {
+			t.Fatal(err)
 		}
-		wantEvenShares(t, []*trace{move.during(t, 3*time.Second, remote, 4096)}, time.Second, 200e6)
+		time.AfterFunc(time.Minute, held.Done)
+		tr := newTrace()
+		beneath := paceio.NewWriter(t.Context(), tr, l)
+		if n, err := move(t.Context(), beneath, io.LimitReader(endless{}, 1000), pace.Chain(l), nil); n != 1000 || err != nil {
+			t.Errorf("got %d, %v", n, err)
+		}
+		wantTime(t, "time", time.Since(tr.start), time.Minute, 62*time.Second)
+		if status := l.Status(); status.InFlight != 0 {
+			t.Errorf("afterwards: %+v", status)
+		}
 	})
 }
 

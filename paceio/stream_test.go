@@ -83,7 +83,7 @@ func TestBlockedReadsHoldNothingAndBringNoFlood(t *testing.T) {
 		var readers sync.WaitGroup
 		for range 20 {
 			readers.Go(func() {
-				if n, err := paceio.NewReader(t.Context(), src, l).Read(make([]byte, 4096)); n != 100 || err != nil {
+				if n, err := io.ReadAtLeast(paceio.NewReader(t.Context(), src, l), make([]byte, 4096), 100); n != 100 || err != nil {
 					t.Errorf("got %d, %v", n, err)
 				}
 			})

@@ -86,7 +86,7 @@ func (f *pipeFlags) run(cmd *cobra.Command, names []string) error {
 	err = awaitCopy(ctx, func() error {
 		defer in.close()
 		if f.lines {
-			return copyLines(ctx, out, in, limiter, countsCalls(limit))
+			return copyLines(ctx, out, in, limiter, limit)
 		}
 		defer spliceBetween(in, out)()
 		return copyBytes(ctx, out, in, limiter)

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"slices"
 	"time"
@@ -12,14 +11,14 @@ import (
 	"github.com/pace/pace"
 	"github.com/pace/pace/internal/core/bridge"
 	"github.com/pace/pace/internal/core/spec"
+	"github.com/pace/pace/paceio"
 )
 
-// copyLines passes each line on when it has a permit. Lines that are due
-// together share a call and a write, unless singly.
+// copyLines passes each line on when it has a permit.
 //
 // A line is charged as it ends, which is when its reader has it. The start of
 // one that outgrows the buffer goes ahead.
-func copyLines(ctx context.Context, dst io.Writer, src io.Reader, limiter pace.Acquirer, singly bool) error {
+func copyLines(ctx context.Context, dst io.Writer, src io.Reader, limiter pace.Acquirer, limit pace.Limit) error {
 	var ended bool // the block's last line is whole
 	blocks := bufio.NewScanner(src)
 	blocks.Buffer(make([]byte, pipeBuffer), pipeBuffer)
@@ -35,13 +34,16 @@ func copyLines(ctx context.Context, dst io.Writer, src io.Reader, limiter pace.A
 		}
 		return size, data[:size], nil
 	})
-	lines := linePacer{limiter: limiter, singly: singly}
+	lines := &lineWriter{dst: dst}
+	paced := paceio.NewWriter(ctx, lines, limiter, paceio.MaxPiece(clumpOf(limit)))
 	for blocks.Scan() {
 		var err error
-		if ended {
-			err = lines.write(ctx, dst, blocks.Bytes())
+		if block := blocks.Bytes(); ended {
+			// The last byte ends a line, with a newline or with the input.
+			lines.block = block
+			_, err = paced.Write(block[:countLines(block[:len(block)-1])+1])
 		} else {
-			_, err = dst.Write(blocks.Bytes())
+			_, err = dst.Write(block)
 		}
 		if err != nil {
 			return err
@@ -50,53 +52,50 @@ func copyLines(ctx context.Context, dst io.Writer, src io.Reader, limiter pace.A
 	return blocks.Err()
 }
 
-type linePacer struct {
-	limiter pace.Acquirer
-	singly  bool
-	due     int // lines that the last grant would have let pass as well
-	clump   int // lines that are too close together to wait for apart
+// lineWriter lets paceio count lines: for each byte written to it, it passes on a
+// line of its block.
+type lineWriter struct {
+	dst   io.Writer
+	block []byte
 }
 
-func (p *linePacer) write(ctx context.Context, dst io.Writer, block []byte) error {
-	for len(block) > 0 {
-		size, count := firstLines(block, max(p.due, p.clump, 1))
-		maxWait := forever
-		if count > max(p.clump, 1) {
-			maxWait = 0 // the first of them may be due before the last
-		}
-		grant, err := p.limiter.AcquireWithin(ctx, count, maxWait)
-		if maxWait == 0 && errors.Is(err, pace.ErrRefused) || count > 1 && errors.Is(err, pace.ErrTooLarge) {
-			p.due, p.clump = 0, 0
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		if n, err := dst.Write(block[:size]); err != nil {
-			// The write's error is the one to report.
-			_ = grant.Settle(context.WithoutCancel(ctx), countLines(block[:n]))
-			return err
-		}
-		if block = block[size:]; !p.singly {
-			p.due, p.clump = grant.Remaining, clumpOf(&grant)
+func (w *lineWriter) Write(permits []byte) (lines int, err error) {
+	n, err := w.dst.Write(w.block[:firstLines(w.block, len(permits))])
+	if err != nil {
+		return countLines(w.block[:n]), err
+	}
+	w.block = w.block[n:]
+	return len(permits), nil
+}
+
+// clumpOf returns how many lines may leave together: a millisecond's worth if they
+// are due about as fast as they can be written, which would keep a core busy.
+func clumpOf(limit pace.Limit) int {
+	const least = 50                // 20 µs a line; a write and a wake-up take a few
+	parts, _ := bridge.Parts(limit) // the limit is valid
+	var spacing []float64
+	for i, part := range limit.Parts() {
+		switch {
+		case parts[i].PerCall:
+			return 1 // it would take a clump for one line
+		case parts[i].Kind != spec.Window && parts[i].Kind != spec.Calendar:
+			spacing = append(spacing, permitsIn(time.Millisecond, part.Rate()))
 		}
 	}
-	return nil
-}
-
-// clumpOf returns a millisecond's worth of lines, if they are due about as fast
-// as they can be written. Taken singly, those would keep a core busy.
-func clumpOf(grant *pace.Grant) int {
-	const least = 50
-	lines := permitsIn(time.Millisecond, grant.Rate)
+	// A quota does not space lines, so it decides only where nothing else does.
+	lines := permitsIn(time.Millisecond, limit.Rate())
+	if spacing != nil {
+		lines = slices.Min(spacing)
+	}
 	if lines < least {
-		return 0
+		return 1
 	}
-	return int(min(lines, float64(min(grant.Piece, pipeBuffer))))
+	return int(min(lines, pipeBuffer))
 }
 
-// firstLines measures up to most lines at the start of block.
-func firstLines(block []byte, most int) (size, count int) {
+// firstLines returns the size of up to most lines at the start of block.
+func firstLines(block []byte, most int) int {
+	size, count := 0, 0
 	// Counting is much quicker than finding, so take whole strides while they fit.
 	const stride = 512
 	for most-count > 1 && len(block)-size > stride {
@@ -111,14 +110,7 @@ func firstLines(block []byte, most int) (size, count int) {
 			break
 		}
 	}
-	return size, count
+	return size
 }
 
 func countLines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }
-
-// countsCalls reports whether some part of limit would take lines that share a
-// call for one.
-func countsCalls(limit pace.Limit) bool {
-	parts, _ := bridge.Parts(limit) // the limit is valid
-	return slices.ContainsFunc(parts, func(part spec.Part) bool { return part.PerCall })
-}

@@ -44,7 +44,7 @@ func logLines(t *testing.T, limitText string, src io.Reader) *lineLog {
 		t.Fatal(err)
 	}
 	log := &lineLog{Acquirer: pace.New(limit), start: time.Now()}
-	if err := copyLines(t.Context(), log, src, log, countsCalls(limit)); err != nil {
+	if err := copyLines(t.Context(), log, src, log, limit); err != nil {
 		t.Fatal(err)
 	}
 	return log
@@ -53,12 +53,12 @@ func logLines(t *testing.T, limitText string, src io.Reader) *lineLog {
 func TestEachLineGoesWhenItIsDue(t *testing.T) {
 	for limit, want := range map[string]string{
 		"100/s smooth":            "0s:1 10ms:1 20ms:1 30ms:1 40ms:1 50ms:1",
-		"1/s burst 4":             "0s:1 0s:3 1s:1 2s:1",
-		"3/min":                   "0s:1 0s:2 1m0s:1 1m0s:2",
+		"1/s burst 4":             "0s:1 0s:1 0s:1 0s:1 1s:1 2s:1",
+		"3/min":                   "0s:1 0s:1 0s:1 1m0s:1 1m0s:1 1m0s:1",
 		"3 calls/min":             "0s:1 0s:1 0s:1 1m0s:1 1m0s:1 1m0s:1",
-		"1M/s burst 2":            "0s:1 1µs:2 3µs:2 4µs:1",
+		"1M/s burst 2":            "0s:2 2µs:2 4µs:2",
 		"2/s warmup 4s":           "0s:1 1.375s:1 2.5s:1 3.375s:1 4s:1 4.5s:1",
-		"unlimited":               "0s:1 0s:5",
+		"unlimited":               "0s:6",
 		"5/s smooth burst 0, 4/h": "0s:1 200ms:1 400ms:1 600ms:1 1h0m0s:1 1h0m0.2s:1",
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -93,6 +93,18 @@ func TestFastLinesShareCalls(t *testing.T) {
 	})
 }
 
+func TestOnlyFastLinesClump(t *testing.T) {
+	for text, want := range map[string]int{
+		"49k/s smooth": 1, "50k/s smooth": 50, "1005/s": 1, "1M/s": 1000, "unlimited": pipeBuffer,
+		"1M/s smooth, 100M/h": 1000, "1M/s burst 100, 1000/s burst 1M": 1, "1M/s smooth, 1M calls/s": 1,
+	} {
+		limit, err := pace.ParseLimit(text)
+		if got := clumpOf(limit); err != nil || got != want {
+			t.Errorf("%s: got %d, %v, want %d", text, got, err, want)
+		}
+	}
+}
+
 func TestOverlongLineIsOneLine(t *testing.T) {
 	for _, size := range []int{pipeBuffer - 1, pipeBuffer, pipeBuffer + 1, 2*pipeBuffer - 1, 3 * pipeBuffer} {
 		long := strings.Repeat("x", size)
@@ -110,7 +122,7 @@ func (unbrokenLine) Read(p []byte) (int, error) { clear(p); return len(p), nil }
 func TestOverlongLineDoesNotGrowMemory(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	err := copyLines(t.Context(), io.Discard, io.LimitReader(unbrokenLine{}, 100*pipeBuffer), pace.Chain(), false)
+	err := copyLines(t.Context(), io.Discard, io.LimitReader(unbrokenLine{}, 100*pipeBuffer), pace.Chain(), pace.Unlimited())
 	runtime.ReadMemStats(&after)
 	if used := after.TotalAlloc - before.TotalAlloc; err != nil || used > 10*pipeBuffer {
 		t.Errorf("allocated %d bytes, %v", used, err)
