@@ -69,19 +69,31 @@ func (p *pacer) take(ctx context.Context, want int) (int, error) {
 	if err != nil {
 		return 0, endOr(ctx, err)
 	}
-	// Alone, a stream waits for its last permits (Smooth) or for these (Bucket), and
-	// beside one other for twice as many. Half of what passed is the mean of two
-	// streams' turns, and soon a whole turn among more.
-	if p.fairTurn = 0; p.turns.last.Waited > 0 {
-		if passed := bytesIn(p.turns.last.Waited, p.turns.last.Rate); passed/3*2 > max(p.granted, granted) {
-			p.fairTurn = passed / 2
-		}
-	}
+	p.fairTurn = p.fairTurnAfter(granted)
 	if p.fairTurn > 0 || granted > want {
 		p.grantedAt = time.Now()
 	}
 	p.granted, p.used = granted, 0
 	return min(want, granted), nil
+}
+
+// fairTurnAfter returns half of what the limit let through during the wait for the
+// newest grant, or 0 if the stream was alone. That is the mean of two streams'
+// turns, and soon a whole turn among more.
+func (p *pacer) fairTurnAfter(granted int) int {
+	if p.turns.last.Waited == 0 {
+		return 0
+	}
+	// Alone, a stream waits for its last permits (Smooth) or for these (Bucket), and
+	// beside one other for twice as many. In doubt, things are as they were.
+	own := max(p.granted, granted)
+	if p.fairTurn > 0 {
+		own = min(p.granted, granted)
+	}
+	if passed := bytesIn(p.turns.last.Waited, p.turns.last.Rate); passed-own > own/2 {
+		return passed / 2
+	}
+	return 0
 }
 
 // appetite returns how much to ask for, however small the call at hand. Taking

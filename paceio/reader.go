@@ -48,6 +48,7 @@ func (r *Reader) read(ctx context.Context, p []byte) (n int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	r.pacer.repeats = r.pacer.granted > 0
 	got, srcErr := r.src.Read(p[:min(len(p), turn)])
 	if got > 0 {
 		n, err = r.pay(ctx, got)
@@ -70,7 +71,6 @@ func (r *Reader) pay(ctx context.Context, want int) (int, error) {
 	n, err := r.pacer.take(ctx, want)
 	if err == nil {
 		r.pacer.spend(ctx, n, false)
-		r.pacer.repeats = true
 	}
 	return n, err
 }
