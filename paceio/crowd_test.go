@@ -19,7 +19,10 @@ import (
 )
 
 // everyKind gives a megabyte a second.
-var everyKind = []string{"1MB/s smooth", "1MB/s warmup 2s", "1MB/s burst 1MB", "1MB/s burst 16KiB", "1M/s", "100k/100ms", "1MB/s smooth, 1000M/h"}
+var everyKind = []string{
+	"1MB/s smooth", "1MB/s warmup 2s", "1MB/s burst 1MB", "1MB/s burst 16KiB", "1M/s", "100k/100ms", "1MB/s smooth, 1000M/h",
+	"1MB/s burst 1MB, 5000 calls/s smooth",
+}
 
 // A crowd is many streams that move all they can.
 type crowd struct {
@@ -133,6 +136,23 @@ func TestCrowdOfTenThousand(t *testing.T) {
 			l := limiter(t, text)
 			c := gather(t, 10_000, 0, func() pace.Acquirer { return l })
 			time.Sleep(4 * time.Second)
+			wantTime(t, "longest silence", c.end(), 0, 3*time.Second)
+		})
+	}
+}
+
+func TestCrowdUnderAFairOrMaxInFlight(t *testing.T) {
+	for _, keys := range []int{0, 1, 10, 1000} {
+		bubble(t, fmt.Sprint(keys, " keys"), func(t *testing.T) {
+			l, streams := pace.New(limit(t, "1MB/s smooth"), pace.MaxInFlight(3)), 0
+			fair := pace.NewFair(l)
+			c := gather(t, 1000, 0, func() pace.Acquirer {
+				if streams++; keys == 0 {
+					return l
+				}
+				return fair.For(fmt.Sprint(streams % keys))
+			})
+			time.Sleep(8 * time.Second)
 			wantTime(t, "longest silence", c.end(), 0, 3*time.Second)
 		})
 	}

@@ -14,22 +14,24 @@ import (
 // would each wait 100 s. A stream therefore asks for a turn: a piece while the
 // line is short, and less the longer it is.
 //
-//	line ahead   0.2 s   0.3 s   0.5 s   0.9 s   1.2 s
-//	turn         1       1/2     1/8     1/128   1/1024 of a piece
-//	streams      2       6       40      1,150   12,000 make such a line
+//	wait      0.2 s   0.3 s   0.5 s   0.9 s   1.2 s
+//	turn      1       1/2     1/8     1/128   1/1024   of a piece
+//	streams   2       6       40      1,150   12,000   make such a wait
 //
-// Streams know nothing of each other. All see the same line, so all take the
-// same turn, in one process or in many.
+// It learns the wait before it joins: it asks with a maxWait of shortLine, and a
+// refusal's RetryAfter tells it. Streams know nothing of each other, but all see
+// the same line, so all take the same turn, in one process or in many.
 const (
 	// pieceTime is the time that a piece is worth, as in [pace.Grant].
 	pieceTime = 100 * time.Millisecond
-	// shortLine is well over what a lone stream waits for its own last piece.
+	// shortLine is twice what a lone stream waits, so it is never refused.
 	shortLine = 2 * pieceTime
-	// halving is how much longer a line halves a turn. Less would leave next to
-	// nothing for the second that a Window makes all wait; more, long silences.
+	// halving is how much more wait halves a turn. Less would make turns tiny and
+	// many, for the same rate; more would lengthen the silences.
 	halving = 100 * time.Millisecond
-	// memory is for how many turns a stream takes others to be still there: enough
-	// for a turn to double from a byte to a megabyte, and to stay there a while.
+	// memory is for how many turns a stream assumes that others are still there.
+	// A turn needs 20 to double from a byte to a megabyte; a stream that is left
+	// alone should soon stop yielding.
 	memory = 32
 	// A stream's first turns are larger, as a TLS handshake waits in line for each
 	// of its few steps. A crowd of newcomers lengthens the line by two halvings.
@@ -79,8 +81,9 @@ func (t *turns) acquire(ctx context.Context, want int) (int, error) {
 		n := min(want, t.turn)
 		err := t.ask(ctx, n, maxWait)
 		if err == nil && n <= t.piece {
-			if t.taken = min(t.taken+1, firstTurns); t.last.Waited > shortLine && t.last.Remaining == 0 {
-				t.company = memory // nothing remains while others wait behind
+			t.taken = min(t.taken+1, firstTurns)
+			if t.last.Waited > shortLine && t.last.Remaining == 0 {
+				t.company = memory // the first in line learns so of those behind it
 			}
 			return n, nil
 		}
