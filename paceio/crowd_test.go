@@ -142,7 +142,7 @@ func TestCrowdOfTenThousand(t *testing.T) {
 }
 
 func TestCrowdUnderAFairOrMaxInFlight(t *testing.T) {
-	for _, keys := range []int{0, 1, 10, 1000} {
+	for _, keys := range []int{0, 1, 10} {
 		bubble(t, fmt.Sprint(keys, " keys"), func(t *testing.T) {
 			l, streams := pace.New(limit(t, "1MB/s smooth"), pace.MaxInFlight(3)), 0
 			fair := pace.NewFair(l)

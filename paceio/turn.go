@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/core/queue"
 )
 
 // A limiter serves calls in order, so 1,000 streams that each asked for a piece
@@ -111,8 +112,8 @@ func (t *turns) acquire(ctx context.Context, want int) (int, error) {
 // maxWait. That is little more, so that the turn is refused again if a crowd gets
 // in first or the limit is lowered.
 func (t *turns) resize(ctx context.Context, refusal *pace.RefusedError, wait time.Duration) (maxWait time.Duration, err error) {
-	if refusal.Cause != nil || wait > pace.Forever/2 {
-		return pace.Forever, nil // no size helps, as with MaxInFlight
+	if refusal.Cause != nil && !errors.Is(refusal.Cause, queue.ErrNoPlace) || wait > pace.Forever/2 {
+		return pace.Forever, nil // no size helps; if this is refused too, the stream fails
 	}
 	if piece := t.piece; pieceOf(refusal.Rate, piece) < piece {
 		// The piece is not of this rate. Either the limit has been lowered, or this
