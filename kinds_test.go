@@ -85,8 +85,8 @@ func TestWarmUpPricesFallAndIdlenessRaisesThem(t *testing.T) {
 	onBoth(t, func(_ *testing.T, newSubject maker) {
 		s := newSubject("2/s warmup 4s")
 		s.wantWaits(0, 1375*ms, 1125*ms, 875*ms, 625*ms, 500*ms, 500*ms, 500*ms)
-		time.Sleep(500*ms + 3*second) // the last call's debt, then 6 of the 8 steps of coldness
-		s.wantWaits(0, 875*ms, 625*ms, 500*ms)
+		time.Sleep(500*ms + second + 3*second) // the last call's debt, what it stores, and 6 of the 8 steps of coldness
+		s.wantWaits(0, 0, 500*ms, 500*ms)      // the stored second pays for 875ms and part of 625ms
 		time.Sleep(time.Minute)
 		s.wantWaits(0, 1375*ms)
 	})

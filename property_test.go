@@ -68,7 +68,7 @@ func (d dice) part(kind refKind, perCall bool, interval float64) (limit pace.Lim
 	switch {
 	case kind == refWindow:
 		part.period = max(time.Duration(min(interval*float64(burst), float64(year))), 1)
-		limit = pace.Window(burst, part.period)
+		limit, part.rate = pace.Window(burst, part.period), big.NewRat(int64(burst), int64(part.period))
 	case kind == refBucket:
 		limit = pace.Bucket(rate, burst)
 	case d.IntN(3) == 0:
@@ -198,7 +198,13 @@ func (u *duel) settle() {
 	i := max(len(u.granted)-u.size(5), 0)
 	c := u.granted[i]
 	u.granted = slices.Delete(u.granted, i, i+1)
-	if actual := u.permits(); u.IntN(3) > 0 {
+	actual := u.permits()
+	for _, p := range u.ref.parts {
+		if p.kind == refWindow && !p.perCall { // the reference pays an overrun one period at a time
+			actual = int(min(int64(actual), 5*saturated(p.burst)))
+		}
+	}
+	if u.IntN(3) > 0 {
 		u.note("settle %d of %d at %d", c.ref.n, c.ref.at, actual)
 		must(u.t, c.real.grant.Settle(u.t.Context(), actual))
 		u.ref.settle(c.ref, actual, false)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/core/wide"
 )
 
 // The reference is a limiter written the plain way, for the property tests to
@@ -30,6 +31,7 @@ type refPart struct {
 
 	balance *big.Rat // replaced, never changed, so that copies may share it
 	log     []refEntry
+	owed    int64 // of overruns that a window had no room for
 }
 
 type refEntry struct {
@@ -53,6 +55,8 @@ func lesser(a, b *big.Rat) *big.Rat {
 	return b
 }
 
+func greater(a, b *big.Rat) *big.Rat { return minus(plus(a, b), lesser(a, b)) }
+
 // saturated rounds a down to an int64 of 0 or more.
 func saturated(a *big.Rat) int64 {
 	if a.Sign() < 0 {
@@ -75,7 +79,7 @@ func (p *refPart) room() *big.Rat {
 	if p.kind != refWindow {
 		return p.balance
 	}
-	room := p.burst
+	room := minus(p.burst, ratio(p.owed))
 	for _, e := range p.log {
 		room = minus(room, ratio(e.permits))
 	}
@@ -84,31 +88,70 @@ func (p *refPart) room() *big.Rat {
 
 // due returns when the part has n permits, which it can hold.
 func (p *refPart) due(n int, now time.Duration) time.Duration {
-	missing := minus(ratio(0), p.room())
-	if p.kind != refSmooth {
-		missing = plus(missing, ratio(p.cost(n)))
-	}
 	if p.kind != refWindow {
+		missing := minus(ratio(0), p.balance)
+		if p.kind == refBucket {
+			missing = plus(missing, ratio(p.cost(n)))
+		}
 		return later(now, time.Duration(saturated(ceiling(over(missing, p.rate)))))
 	}
-	for i := 0; missing.Sign() > 0; i++ {
-		missing, now = minus(missing, ratio(p.log[i].permits)), p.log[i].at+p.period
+	w := *p
+	for w.room().Cmp(ratio(p.cost(n))) < 0 && now != forever {
+		now = later(w.log[0].at, p.period)
+		w.expire(now)
 	}
 	return now
 }
 
-func (p *refPart) charge(permits int64, now time.Duration, call *refCall) {
+// expire drops the grants that no longer count. What is owed takes their room.
+func (p *refPart) expire(now time.Duration) {
+	for len(p.log) > 0 && now-p.log[0].at >= p.period && now != forever {
+		freed := p.log[0].at + p.period
+		p.log = p.log[1:]
+		p.repay(freed)
+	}
+}
+
+func (p *refPart) repay(now time.Duration) {
+	if paid := min(p.owed, saturated(plus(p.room(), ratio(p.owed)))); paid > 0 {
+		p.owed, p.log = p.owed-paid, append(slices.Clip(p.log), refEntry{now, paid, nil})
+	}
+}
+
+func (p *refPart) grant(call *refCall, now time.Duration) {
+	permits := p.cost(call.n)
 	p.balance = minus(p.balance, ratio(permits))
 	if p.kind == refWindow && permits > 0 {
 		p.log = append(slices.Clip(p.log), refEntry{now, permits, call})
 	}
+	call.lacked = append(call.lacked, p.inTicks(minus(p.burst, p.balance))/p.inTicks(ratio(1)))
 }
 
-func (p *refPart) refund(permits int64, call *refCall) {
-	p.balance = lesser(plus(p.balance, ratio(permits)), p.burst)
-	if i := slices.IndexFunc(p.log, func(e refEntry) bool { return e.call == call }); i >= 0 {
+// inTicks rounds as a receipt does, which holds a float.
+func (p *refPart) inTicks(permits *big.Rat) float64 {
+	return wide.FromBig(floor(times(permits, p.ticks())).Num()).Float()
+}
+
+// ticks is how many make a permit. A tick is the largest fraction of one that also
+// measures a nanosecond's worth.
+func (p *refPart) ticks() *big.Rat { return new(big.Rat).SetInt(p.rate.Denom()) }
+
+func (p *refPart) overrun(permits int64, now time.Duration) {
+	if p.balance = minus(p.balance, ratio(permits)); p.kind == refWindow {
+		p.owed += permits
+		p.repay(now)
+	}
+}
+
+func (p *refPart) refund(permits int64, call *refCall, lacked float64, now time.Duration) {
+	if p.kind != refWindow {
+		rest := over(new(big.Rat).SetInt(wide.Round(max(lacked, 0)*p.inTicks(ratio(1))).Big()), p.ticks())
+		rest = minus(greater(rest, ratio(p.cost(call.n))), times(p.rate, ratio(now-call.at)))
+		p.balance = lesser(plus(p.balance, lesser(ratio(permits), greater(rest, ratio(0)))), p.burst)
+	} else if i := slices.IndexFunc(p.log, func(e refEntry) bool { return e.call == call }); i >= 0 {
 		p.log = slices.Clone(p.log)
 		p.log[i].permits -= permits
+		p.repay(now)
 	}
 }
 
@@ -121,6 +164,7 @@ type refCall struct {
 	at         time.Duration
 	err        error
 	retryAfter time.Duration
+	lacked     []float64 // by each part, just after the grant
 }
 
 type reference struct {
@@ -136,7 +180,7 @@ func (r *reference) begin(parts []refPart) {
 	r.parts = slices.Clone(parts)
 	for i := range r.parts {
 		p := &r.parts[i]
-		if p.balance, p.log = p.burst, nil; p.kind == refSmooth && !r.keyed {
+		if p.balance, p.log, p.owed = p.burst, nil, 0; p.kind == refSmooth && !r.keyed {
 			p.balance = ratio(0)
 		}
 	}
@@ -180,7 +224,7 @@ func (r *reference) serve() {
 		w := r.waiters[0]
 		r.waiters = r.waiters[1:]
 		for i := range r.parts {
-			r.parts[i].charge(r.parts[i].cost(w.n), r.now, w)
+			r.parts[i].grant(w, r.now)
 		}
 		w.ended, w.at = true, r.now
 	}
@@ -195,9 +239,7 @@ func (r *reference) refill(end time.Duration, uncapped func(*refPart) bool) {
 			balance = lesser(balance, p.burst)
 		}
 		p.balance = balance
-		for len(p.log) > 0 && end-p.log[0].at >= p.period {
-			p.log = p.log[1:]
-		}
+		p.expire(end)
 	}
 	r.now = end
 }
@@ -271,9 +313,9 @@ func (r *reference) settle(call *refCall, actual int, cancel bool) {
 		switch p := &r.parts[i]; {
 		case p.perCall && !cancel:
 		case actual > call.n:
-			p.charge(int64(actual-call.n), r.now, nil)
+			p.overrun(int64(actual-call.n), r.now)
 		default:
-			p.refund(p.cost(call.n-actual), call)
+			p.refund(p.cost(call.n-actual), call, call.lacked[i], r.now)
 		}
 	}
 	if actual > call.n {
@@ -294,11 +336,17 @@ func (r *reference) setLimit(parts []refPart) {
 		if p.kind == refSmooth && balance.Sign() > 0 {
 			balance = times(balance, over(p.burst, old[i].burst))
 		}
-		// A tick is the largest fraction of a permit that also measures a nanosecond's worth.
-		ticks := new(big.Rat).SetInt(p.rate.Denom())
-		p.balance, p.log = lesser(over(floor(times(balance, ticks)), ticks), p.burst), old[i].log
+		owed := ratio(old[i].owed)
+		if slowdown := over(p.rate, old[i].rate); slowdown.Cmp(ratio(1)) < 0 { // which never lengthens a debt
+			if owed = times(owed, slowdown); balance.Sign() < 0 {
+				balance = times(balance, slowdown)
+			}
+		}
+		p.balance, p.log = lesser(over(floor(times(balance, p.ticks())), p.ticks()), p.burst), old[i].log
+		if p.expire(r.now); p.kind == refWindow {
+			p.overrun(saturated(owed), r.now)
+		}
 	}
-	r.refill(r.now, nil)
 	r.readmit()
 }
 

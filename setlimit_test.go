@@ -38,8 +38,8 @@ func TestSetLimitKeepsWarmth(t *testing.T) {
 	onBoth(t, func(_ *testing.T, newSubject maker) {
 		s := newSubject("2/s warmup 4s")
 		s.wantWaits(0, 1375*ms) // coldness is 6 of 8, and 2.25 permits are owed
-		s.set("1/s warmup 4s")  // coldness is 3 of 4
-		s.wantWaits(2250*ms, 1500*ms, second)
+		s.set("1/s warmup 4s")  // coldness is 3 of 4, and the debt ends when it would have
+		s.wantWaits(1125*ms, 1500*ms, second)
 	})
 }
 

@@ -23,7 +23,7 @@ func TestOverrunBecomesDebtEvenPastTheBurst(t *testing.T) {
 		for text, want := range map[string]time.Duration{
 			"1/s burst 10":       91 * second,
 			"1/s smooth burst 0": 100 * second,
-			"10/min":             time.Minute, // from the settling, not from the grant
+			"10/min":             10 * time.Minute, // from the settling, not from the grant
 		} {
 			s := newSubject(text)
 			grant := s.take(0)
@@ -40,10 +40,10 @@ func TestHugeOverrunsDoNotWrapAWindow(t *testing.T) {
 		for i, grant := range []*pace.Grant{s.take(1), s.take(1), s.take(1), s.take(1)} {
 			time.Sleep(time.Duration(i % 2))
 			must(t, grant.Settle(t.Context(), math.MaxInt))
-			equal(t, "retry after", s.refusal(1), time.Minute)
+			equal(t, "retry after", s.refusal(1), forever)
 		}
-		time.Sleep(time.Minute)
-		s.wantRemaining(10)
+		time.Sleep(100 * year)
+		s.wantRemaining(0)
 	})
 }
 

@@ -8,6 +8,17 @@ import (
 	"github.com/pace/pace/internal/core/wide"
 )
 
+const (
+	// WarmBurst and WarmStore bound what a WarmUp stores by default once it is warm,
+	// in permits and in time. With less, one that sheds calls which come at random
+	// loses so much time that it never warms. A second is what Smooth stores.
+	WarmBurst = 20
+	WarmStore = int64(time.Second)
+	// GuestDebt is the longest that another limit's large call holds up a Smooth or
+	// WarmUp, unless one permit takes longer.
+	GuestDebt = int64(time.Minute)
+)
+
 // meter is the arithmetic of Smooth, WarmUp and Bucket.
 //
 // Guava remembers when the next permit is free and how many are stored. Only
@@ -24,20 +35,21 @@ import (
 // the others need no debt) and in what it costs (WarmUp adds a surcharge).
 // All quantities but times given as int64 are in ticks.
 type meter struct {
+	at                 int // of its words in a State
 	perPermit, perNano int64
-	capacity           wide.Int
+	capacity           wide.Int // for a WarmUp, when it is cold
 	payFirst           bool
-	ramp               ramp
+	ramp               *ramp // nil unless it is a WarmUp with a period
 }
 
-// level is the state of a meter.
+// level is the state of a meter. Only one with a ramp stores its warmth.
 type level struct {
 	paidUntil wide.Int
 	warmth    wide.Int // zero is cold
 }
 
-func newMeter(p spec.Part) meter {
-	m := meter{payFirst: p.Kind == spec.Bucket}
+func (m *meter) init(p *spec.Part) {
+	m.payFirst = p.Kind == spec.Bucket
 	m.perPermit, m.perNano = ticks(p.Rate)
 	switch {
 	case p.HasBurst:
@@ -47,10 +59,35 @@ func newMeter(p spec.Part) meter {
 	default:
 		m.capacity = m.price(m.permitsIn(Lateness))
 	}
-	if p.Kind == spec.WarmUp {
-		m.ramp = newRamp(m.time(int64(p.WarmUp)), p.ColdFactor)
+	if p.Kind == spec.WarmUp && p.WarmUp > 0 {
+		if m.ramp = newRamp(m.time(int64(p.WarmUp)), p); !p.HasBurst {
+			m.ramp.stores = wide.Min(m.time(WarmStore), m.price(WarmBurst))
+		}
 	}
-	return m
+}
+
+func (m *meter) words() int {
+	if m.ramp == nil {
+		return wordsOf[wide.Int]()
+	}
+	return wordsOf[level]()
+}
+
+func (m *meter) paidUntil(s State) *wide.Int { return fieldsAt[wide.Int](s, m.at) }
+
+func (m *meter) level(s State) level {
+	if m.ramp == nil {
+		return level{paidUntil: *m.paidUntil(s)}
+	}
+	return *fieldsAt[level](s, m.at)
+}
+
+func (m *meter) setLevel(s State, l level) {
+	if m.ramp == nil {
+		*m.paidUntil(s) = l.paidUntil
+	} else {
+		*fieldsAt[level](s, m.at) = l
+	}
 }
 
 func (m *meter) time(nanos int64) wide.Int { return wide.Mul(nanos, m.perNano) }
@@ -60,109 +97,207 @@ func (m *meter) price(n int64) wide.Int { return wide.Mul(n, m.perPermit) }
 
 func (m *meter) permitsIn(nanos int64) int64 { return m.time(nanos).Div(m.perPermit) }
 
-// fullAt is the paidUntil of a meter that is just full at now.
-func (m *meter) fullAt(now int64) wide.Int { return m.time(now).Sub(m.capacity) }
+// capacityAt is the most that is stored at a warmth. By default a WarmUp stores as
+// much time as it has warmth, so a cold one never sends a burst.
+func (m *meter) capacityAt(warmth wide.Int) wide.Int {
+	if m.ramp == nil {
+		return m.capacity
+	}
+	return wide.Max(m.capacity, wide.Min(warmth, m.ramp.stores))
+}
+
+// lack is how far l is from full at now.
+func (m *meter) lack(l level, now int64) wide.Int {
+	return wide.Max(l.paidUntil.Add(m.capacityAt(l.warmth)).Sub(m.time(now)), wide.Int{})
+}
+
+// after returns when so many ticks have passed since now.
+func (m *meter) after(now int64, ticks wide.Int) int64 {
+	if ticks.Positive() {
+		return After(now, ticks.DivUp(m.perNano))
+	}
+	return now
+}
+
+// caughtUp forgets idle time beyond the capacity, which cools a WarmUp instead.
+func (m *meter) caughtUp(l level, now int64) level {
+	present := m.time(now)
+	if l.warmth.Zero() {
+		return level{paidUntil: wide.Max(l.paidUntil, present.Sub(m.capacity))}
+	}
+	if idle := present.Sub(l.paidUntil).Sub(m.capacityAt(l.warmth)); idle.Positive() {
+		l.warmth = m.ramp.cooled(l.warmth, idle)
+		l.paidUntil = present.Sub(m.capacityAt(l.warmth))
+	}
+	return l
+}
+
+// charged returns l after n permits were taken at now.
+func (m *meter) charged(l level, n, now int64) level {
+	l = m.caughtUp(l, now)
+	cost := m.price(n)
+	if m.ramp != nil {
+		warmer := wide.Min(l.warmth.Add(cost), m.ramp.warm)
+		cost = cost.Add(m.ramp.surcharge(l.warmth, warmer))
+		l.warmth = warmer
+	}
+	l.paidUntil = wide.Min(l.paidUntil.Add(cost), wide.Ceiling)
+	return l
+}
 
 // shortfall is how much is missing at now for n permits to pass.
-func (m *meter) shortfall(l *level, n, now int64) wide.Int {
-	missing := l.paidUntil.Sub(m.time(now))
+func (m *meter) shortfall(paidUntil wide.Int, n, now int64) wide.Int {
+	missing := paidUntil.Sub(m.time(now))
 	if m.payFirst {
 		return missing.Add(m.price(n))
 	}
 	return missing
 }
 
-func (m *meter) due(l *level, n, from int64) int64 {
-	if missing := m.shortfall(l, n, from); missing.Positive() {
-		return After(from, missing.DivUp(m.perNano))
+func (m *meter) begin(s State, start Start, now int64) {
+	if *m.paidUntil(s) = m.time(now); start == Rested || m.payFirst {
+		*m.paidUntil(s) = m.time(now).Sub(m.capacity)
 	}
-	return from
 }
 
-// catchUp forgets idle time beyond the capacity, which cools a WarmUp instead.
-func (m *meter) catchUp(l *level, now int64) {
-	if full := m.fullAt(now); l.paidUntil.Less(full) {
-		if !l.warmth.Zero() {
-			l.warmth = m.ramp.cooled(l.warmth, full.Sub(l.paidUntil))
+func (m *meter) try(s State, n, now int64) (State, bool) {
+	if m.shortfall(*m.paidUntil(s), n, now).Positive() {
+		return s, false
+	}
+	m.setLevel(s, m.charged(m.level(s), n, now))
+	return s, true
+}
+
+func (m *meter) due(s State, ahead, n, from int64) int64 {
+	paidUntil := *m.paidUntil(s)
+	if ahead > 0 {
+		paidUntil = m.charged(m.level(s), ahead, from).paidUntil
+	}
+	return m.after(from, m.shortfall(paidUntil, n, from))
+}
+
+func (m *meter) charge(s State, c charge) State {
+	before := m.level(s)
+	l := m.charged(before, c.permits, c.now)
+	if c.guest {
+		// A guest empties a Bucket at most. Other meters owe for its last call only.
+		most := m.time(c.now)
+		if !m.payFirst {
+			cost := l.paidUntil.Sub(m.caughtUp(before, c.now).paidUntil)
+			most = most.Add(wide.Min(cost, wide.Max(m.time(GuestDebt), m.price(1))))
 		}
-		l.paidUntil = full
+		l.paidUntil = wide.Min(l.paidUntil, wide.Max(before.paidUntil, most))
 	}
-}
-
-func (m *meter) charge(l *level, n, now int64) {
-	m.catchUp(l, now)
-	cost := m.price(n)
-	if !m.ramp.warm.Zero() {
-		warmer := wide.Min(l.warmth.Add(cost), m.ramp.warm)
-		cost = cost.Add(m.ramp.surcharge(l.warmth, warmer))
-		l.warmth = warmer
-	}
-	l.paidUntil = wide.Min(l.paidUntil.Add(cost), wide.Ceiling)
+	m.setLevel(s, l)
+	return s
 }
 
 // refund undoes a charge: work that never happened warmed nothing either.
-func (m *meter) refund(l *level, n, now int64) {
-	m.catchUp(l, now)
-	colder := wide.Max(l.warmth.Sub(m.price(n)), wide.Int{})
-	credit := m.price(n).Add(m.ramp.surcharge(colder, l.warmth))
-	l.warmth = colder
-	l.paidUntil = l.paidUntil.Sub(wide.Min(credit, l.paidUntil.Sub(m.fullAt(now))))
+//
+// Had nobody else called, the meter would by now have regained all that it lacked
+// after the grant but for a rest. A larger refund would return permits twice.
+func (m *meter) refund(s State, n int64, grant granted, now int64) State {
+	l, credit := m.caughtUp(m.level(s), now), m.price(n)
+	if m.ramp != nil {
+		colder := wide.Max(l.warmth.Sub(credit), wide.Int{})
+		credit, l.warmth = credit.Add(m.ramp.surcharge(colder, l.warmth)), colder
+	}
+	lacked := wide.Max(wide.Round(min(grant.lacked*float64(m.perPermit), 0x1p126)), m.price(grant.permits))
+	rest := wide.Max(lacked.Sub(m.time(max(now-grant.time, 0))), wide.Int{})
+	full := m.time(now).Sub(m.capacityAt(l.warmth))
+	l.paidUntil = l.paidUntil.Sub(wide.Min(wide.Min(credit, rest), l.paidUntil.Sub(full)))
+	m.setLevel(s, l)
+	return s
 }
 
-// remaining returns how many calls for one permit would pass at now, and the
-// time until one more would, or 0 if no more ever will.
-func (m *meter) remaining(l level, now int64) (calls, refill int64) {
-	m.catchUp(&l, now)
-	stored, triangle := m.time(now).Sub(l.paidUntil), m.ramp.triangleBeyond(l.warmth)
-	cost := func(n int64) wide.Int {
-		price := m.price(n)
-		return price.Add(triangle).Sub(m.ramp.triangleBeyond(l.warmth.Add(price)))
-	}
+func (m *meter) room(s State, now int64) (calls, refill int64) {
+	l := m.caughtUp(m.level(s), now)
+	stored := m.time(now).Sub(l.paidUntil)
 	var needed wide.Int // for one more call
 	switch {
 	case m.payFirst:
 		calls = min(wide.Max(stored, wide.Int{}).Div(m.perPermit), math.MaxInt64-1)
 		needed = m.price(calls + 1)
-	case !stored.Negative():
+	case stored.Negative():
+	case m.ramp != nil && l.warmth.Less(m.ramp.length):
+		calls, needed = m.coldRoom(l.warmth, stored)
+	default:
 		// One more than is stored passes, and pays later.
-		calls = min(m.ramp.buys(l.warmth, triangle, stored).Div(m.perPermit), math.MaxInt64-2) + 1
-		if needed = cost(calls); !triangle.Zero() { // where buys has rounded
-			if !stored.Less(needed) {
-				calls, needed = calls+1, cost(calls+1)
-			} else if fewer := cost(calls - 1); stored.Less(fewer) {
-				calls, needed = calls-1, fewer
-			}
-		}
+		calls = min(stored.Div(m.perPermit), math.MaxInt64-2) + 1
+		needed = m.price(calls)
 	}
-	if m.capacity.Less(needed) || needed.Less(stored) {
+	if m.capacityAt(l.warmth).Less(needed) || needed.Less(stored) {
 		return calls, 0
 	}
 	return calls, needed.Sub(stored).DivUp(m.perNano)
 }
 
-func (m *meter) load(l level, now int64) float64 {
-	m.catchUp(&l, now)
-	load := l.paidUntil.Sub(m.fullAt(now)).Float() / (m.capacity.Float() + float64(m.perPermit))
-	if !l.warmth.Zero() {
-		load += l.warmth.Float() / m.ramp.warm.Float()
+// coldRoom returns the fewest permits that cost more than is stored, and their cost.
+func (m *meter) coldRoom(warmth, stored wide.Int) (calls int64, cost wide.Int) {
+	surcharges := m.ramp.beyond(warmth)
+	costOf := func(n int64) wide.Int {
+		price := m.price(n)
+		return price.Add(surcharges).Sub(m.ramp.beyond(warmth.Add(price)))
 	}
-	return load
+	calls = min(m.ramp.buys(warmth, surcharges, stored).Div(m.perPermit), math.MaxInt64-2) + 1
+	// buys rounds, and so may be one out either way.
+	if cost = costOf(calls); !stored.Less(cost) {
+		return calls + 1, costOf(calls + 1)
+	}
+	if fewer := costOf(calls - 1); stored.Less(fewer) {
+		return calls - 1, fewer
+	}
+	return calls, cost
+}
+
+func (m *meter) whole(s State, now int64) int64 { return m.after(now, m.lack(m.level(s), now)) }
+
+// unrest is how long after now the meter is full and cold.
+func (m *meter) unrest(s State, now int64) wide.Int {
+	l := m.level(s)
+	unrest := l.paidUntil.Add(m.capacityAt(l.warmth)).Sub(m.time(now))
+	if !l.warmth.Zero() {
+		unrest = wide.Min(unrest, wide.Ceiling).Add(m.ramp.coolsIn(l.warmth))
+	}
+	return wide.Max(unrest, wide.Int{})
+}
+
+func (m *meter) rested(s State, now int64) int64 { return m.after(now, m.unrest(s, now)) }
+
+func (m *meter) forgiven(s State, now int64) float64 {
+	return m.unrest(s, now).Float() / float64(m.perNano)
 }
 
 // adopt restates a level of the meter old in m's terms. It rounds against the
 // caller, by less than a tick.
 func (m *meter) adopt(old *meter, l level, now int64) level {
-	old.catchUp(&l, now)
+	l = old.caughtUp(l, now)
 	var adopted level
-	if !l.warmth.Zero() {
+	if !l.warmth.Zero() && m.ramp != nil {
 		adopted.warmth = l.warmth.Scale(m.ramp.warm, old.ramp.warm)
 	}
-	balance := old.time(now).Sub(l.paidUntil)
-	if balance.Positive() && !m.payFirst {
-		balance = balance.Scale(m.capacity, old.capacity) // as full as before
-	} else {
-		balance = wide.Min(balance.Scale(m.price(1), old.price(1)), m.capacity) // as many permits
+	balance, capacity := old.time(now).Sub(l.paidUntil), m.capacityAt(adopted.warmth)
+	switch {
+	case balance.Positive() && !m.payFirst:
+		balance = balance.Scale(capacity, old.capacityAt(l.warmth)) // as full as before
+	case balance.Negative() && m.slowerThan(old):
+		balance = balance.Scale(m.time(1), old.time(1)) // a debt that ends when it would have
+	default:
+		balance = wide.Min(balance.Scale(m.price(1), old.price(1)), capacity) // as many permits
 	}
 	adopted.paidUntil = wide.Min(m.time(now).Sub(balance), wide.Ceiling)
 	return adopted
+}
+
+func (m *meter) slowerThan(other *meter) bool {
+	return wide.Mul(other.perPermit, m.perNano).Less(wide.Mul(m.perPermit, other.perNano))
+}
+
+// beginWarm is begin for a meter whose rate was infinite: it is full, or warm.
+func (m *meter) beginWarm(s State, p *spec.Part, now int64) {
+	if p.Kind != spec.WarmUp {
+		m.begin(s, Rested, now)
+	} else if m.ramp != nil {
+		fieldsAt[level](s, m.at).warmth = m.ramp.warm
+	}
 }

@@ -1,10 +1,60 @@
 package model
 
+import "github.com/pace/pace/internal/core/spec"
+
+// nearMeters is how many meters a Receipt has room for without allocating: one
+// for calls and one for permits, or one for a second and one for a day.
+const nearMeters = 2
+
 // Receipt is what a refund needs to know about a grant.
-type Receipt struct{ Permits, Time int64 }
+type Receipt struct {
+	Permits, Time int64
+	// Lacked and then More hold the permits that each meter lacked just after the
+	// grant. A zero counts as the grant's own permits, which is the least that it
+	// can have been.
+	Lacked [nearMeters]float64
+	More   *[spec.MaxParts - nearMeters]float64
+}
+
+// Meters returns how many lacks r's receipts hold.
+func (r *Rule) Meters() int { return r.meters }
+
+// Lack returns what the i-th meter lacked.
+func (g *Receipt) Lack(i int) float64 {
+	switch {
+	case i < nearMeters:
+		return g.Lacked[i]
+	case g.More == nil:
+		return 0
+	}
+	return g.More[i-nearMeters]
+}
+
+// SetLack records what the i-th meter lacked.
+func (g *Receipt) SetLack(i int, permits float64) {
+	if i < nearMeters {
+		g.Lacked[i] = permits
+		return
+	}
+	if g.More == nil {
+		g.More = new([spec.MaxParts - nearMeters]float64)
+	}
+	g.More[i-nearMeters] = permits
+}
 
 // Receipt describes the grant of n permits that was just charged to s.
-func (r *Rule) Receipt(_ *State, n, now int64) Receipt { return Receipt{n, now} }
+func (r *Rule) Receipt(s *State, n, now int64) Receipt {
+	grant := Receipt{Permits: n, Time: now}
+	for i := range r.parts {
+		if p := &r.parts[i]; p.meter != nil {
+			grant.SetLack(int(p.rank), p.meter.lack(p.meter.level(*s), now).Float()/float64(p.meter.perPermit))
+		}
+	}
+	return grant
+}
 
 // Receipt is Rule.Receipt on the word that Try has just returned.
-func (f *Frame) Receipt(_, n, now int64) Receipt { return Receipt{n, now} }
+func (f *Frame) Receipt(word, n, now int64) Receipt {
+	lack := word + f.capacity - (now-f.base)*f.perNano
+	return Receipt{Permits: n, Time: now, Lacked: [nearMeters]float64{float64(lack) / float64(max(f.perPermit, 1))}}
+}

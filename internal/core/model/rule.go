@@ -5,86 +5,9 @@ package model
 
 import (
 	"math"
-	"slices"
-	"time"
 
 	"github.com/pace/pace/internal/core/spec"
 )
-
-// Rule is a limit prepared for arithmetic. It is immutable.
-type Rule struct {
-	// Largest is the most permits that one call can ever be granted.
-	Largest int64
-	// Piece is a tenth of a second's worth of permits, from 1 to Largest.
-	Piece int64
-
-	parts []part // those that limit anything
-	specs []spec.Part
-}
-
-type part struct {
-	spec.Part
-	meter  meter  // unless it is a Window
-	window window // if it is
-}
-
-// State is what a Rule remembers. Copy it with CopyFrom.
-type State struct {
-	first partState // inline, as most limits have one part
-	rest  []partState
-}
-
-type partState struct {
-	level level
-	log   log
-}
-
-func (s *State) part(i int) *partState {
-	if i == 0 {
-		return &s.first
-	}
-	return &s.rest[i-1]
-}
-
-func (s *State) resize(rest int) { s.rest = slices.Grow(s.rest[:0], rest)[:rest] }
-
-// CopyFrom makes s an independent copy of src, reusing its memory.
-func (s *State) CopyFrom(src *State) {
-	s.resize(len(src.rest))
-	for i := range len(src.rest) + 1 {
-		to, from := s.part(i), src.part(i)
-		entries := append(to.log.entries[:0], from.log.live()...)
-		*to = *from
-		to.log.entries, to.log.expired = entries, 0
-	}
-}
-
-// Compile prepares a valid limit.
-func Compile(specs []spec.Part, _ Wall) *Rule {
-	const tenth = int64(time.Second / 10)
-	r := &Rule{Largest: math.MaxInt64, Piece: math.MaxInt64, specs: specs}
-	for _, s := range specs {
-		if s.Rate.Infinite() {
-			continue
-		}
-		p := part{Part: s, meter: newMeter(s)}
-		if s.Kind == spec.Window {
-			p.window = window{s.Burst, int64(s.Rate.Period)}
-		}
-		r.parts = append(r.parts, p)
-		if s.PerCall {
-			continue
-		}
-		if s.Kind == spec.Window || s.Kind == spec.Bucket {
-			r.Largest = min(r.Largest, s.Burst)
-		}
-		r.Piece = max(1, min(r.Piece, r.Largest, p.meter.permitsIn(tenth)))
-	}
-	return r
-}
-
-// Specs returns the limit that r was compiled from. Do not change it.
-func (r *Rule) Specs() []spec.Part { return r.specs }
 
 // Start says how a part begins.
 type Start bool
@@ -98,112 +21,124 @@ const (
 
 // Begin makes s the state of a limit that is new at now, reusing its memory.
 func (r *Rule) Begin(s *State, start Start, now int64) {
-	s.resize(max(len(r.parts)-1, 0))
+	*s = s.blank(r.words)
 	for i := range r.parts {
-		m, state := &r.parts[i].meter, s.part(i)
-		state.log = log{entries: state.log.entries[:0]}
-		if start == Rested || m.payFirst {
-			state.level = level{paidUntil: m.fullAt(now)}
-		} else {
-			state.level = level{paidUntil: m.time(now)}
-		}
-	}
-}
-
-// cost is what a call for n permits takes from p.
-func (p *part) cost(n int64) int64 {
-	if p.PerCall {
-		return min(n, 1)
-	}
-	return n
-}
-
-func (p *part) due(s *partState, n, from int64) int64 {
-	if p.Kind == spec.Window {
-		return p.window.due(&s.log, p.cost(n), from)
-	}
-	return p.meter.due(&s.level, p.cost(n), from)
-}
-
-func (p *part) charge(s *partState, permits, asOf, now int64) {
-	if p.Kind == spec.Window {
-		p.window.charge(&s.log, permits, now)
-	} else {
-		p.meter.charge(&s.level, permits, asOf)
+		r.parts[i].begin(*s, start, now)
 	}
 }
 
 // Due returns the first time, not before from, at which a call for n permits
 // passes. n is from 0 to Largest.
-func (r *Rule) Due(s *State, n, from int64) int64 {
+func (r *Rule) Due(s *State, n, from int64) int64 { return r.DueBehind(s, 0, 0, n, from) }
+
+// DueBehind returns a time before which a call for n permits cannot pass, behind
+// others that want permits in all, of which calls want any. It is exact if the
+// rule is Additive, and for calls of one permit under a lone Window or Calendar.
+func (r *Rule) DueBehind(s *State, permits, calls, n, from int64) int64 {
+	due := from
 	for i := range r.parts {
-		from = r.parts[i].due(s.part(i), n, from)
+		p := &r.parts[i]
+		due = max(due, p.due(*s, p.share(permits, calls), p.cost(n), from))
 	}
-	return from
+	return due
 }
+
+// Additive reports whether a line of waiters costs just what their sum does,
+// whatever their sizes and order.
+func (r *Rule) Additive() bool { return len(r.parts) == 1 && r.parts[0].meter != nil }
 
 // Try charges every part for n permits if all have them at now, else none.
 func (r *Rule) Try(s *State, n, now int64) bool {
+	if n > r.Largest {
+		return false
+	}
+	if len(r.parts) == 0 {
+		return true
+	}
+	// The first part decides last, so that it can check and charge in one step.
+	first, others := &r.parts[0], r.parts[1:]
+	for i := range others {
+		if p := &others[i]; p.due(*s, 0, p.cost(n), now) > now {
+			return false
+		}
+	}
+	charged, ok := first.try(*s, first.cost(n), now)
+	if !ok {
+		return false
+	}
+	for i := range others {
+		charged, _ = others[i].try(charged, others[i].cost(n), now)
+	}
+	if len(charged) != len(*s) { // a needless write would take the cache line from other cores
+		*s = charged
+	}
+	return true
+}
+
+// Lease is Try for permits that may be spent as late as until, which is at most
+// Lateness after now. Windows and Calendars count them as if they all were.
+func (r *Rule) Lease(s *State, n, now, until int64) bool {
 	if n > r.Largest || r.Due(s, n, now) > now {
 		return false
 	}
+	until = min(max(until, now), After(now, Lateness))
 	for i := range r.parts {
 		p := &r.parts[i]
-		p.charge(s.part(i), p.cost(n), now, now)
+		*s = p.charge(*s, charge{permits: p.cost(n), now: now, until: until})
 	}
 	return true
 }
 
 // Serve charges a call that has waited since from, was Due at due and is let
-// go at now. Windows count now; the other kinds charge as of due, so that a
+// go at now. Windows and Calendars count now; meters charge as of due, so that a
 // late wake-up costs nothing.
 func (r *Rule) Serve(s *State, n, from, due, now int64) {
 	for i := range r.parts {
-		p, state, asOf := &r.parts[i], s.part(i), due
-		// due is rounded up to a nanosecond. The part that set it was not idle
-		// for that fraction, which must not be lost to its capacity.
-		if p.Kind != spec.Window && p.due(state, n, from) == due {
+		p, asOf := &r.parts[i], due
+		if p.meter == nil {
+			asOf = now
+		} else if p.due(*s, 0, p.cost(n), from) == due {
+			// due is rounded up to a nanosecond. The part that set it was not idle
+			// for that fraction, which must not be lost to its capacity.
 			asOf = from
 		}
-		p.charge(state, p.cost(n), asOf, now)
+		*s = p.charge(*s, charge{permits: p.cost(n), now: asOf, until: asOf})
 	}
 }
 
-// Additive reports whether a line of waiters costs just what their sum does,
-// whatever their sizes and order.
-func (r *Rule) Additive() bool { return len(r.parts) == 1 && r.parts[0].Kind != spec.Window }
-
-// DueBehind is Due for a call behind others that want permits in all, of which
-// calls want any. The rule must be Additive.
-func (r *Rule) DueBehind(s *State, permits, calls, n, from int64) int64 {
-	p, ahead := &r.parts[0], s.first.level
-	if p.PerCall {
-		permits = calls
-	}
-	p.meter.charge(&ahead, permits, from)
-	return p.meter.due(&ahead, p.cost(n), from)
-}
-
-// Overrun charges n more permits to a call that has already passed.
+// Overrun charges n more permits to a call that has already passed. What a Window
+// or Calendar has no room for counts against the room that comes next.
 func (r *Rule) Overrun(s *State, n, now int64) {
 	for i := range r.parts {
-		if p := &r.parts[i]; !p.PerCall {
-			p.charge(s.part(i), n, now, now)
+		if p := &r.parts[i]; !p.perCall {
+			*s = p.charge(*s, charge{permits: n, now: now, until: now})
 		}
 	}
 }
 
-// Refund gives back n permits of a grant, and if
-// whole, the call itself to PerCall parts.
+// Guest charges permits that another limit granted, to so many calls. They use up
+// what this one has, but a far higher limit's traffic must not leave it long in
+// debt: a Window or Calendar is whole within a period of the last.
+func (r *Rule) Guest(s *State, permits, calls, now int64) {
+	for i := range r.parts {
+		p := &r.parts[i]
+		*s = p.charge(*s, charge{permits: p.share(permits, calls), now: now, until: now, guest: true})
+	}
+}
+
+// Refund gives back n permits of a grant, and if whole, the call itself to PerCall
+// parts. Each part takes back only what it has not regained by itself.
 func (r *Rule) Refund(s *State, grant Receipt, n int64, whole bool, now int64) {
 	for i := range r.parts {
-		switch p := &r.parts[i]; {
-		case p.PerCall && !whole:
-		case p.Kind == spec.Window:
-			p.window.refund(&s.part(i).log, p.cost(n), grant.Time, now)
-		default:
-			p.meter.refund(&s.part(i).level, p.cost(n), now)
+		p := &r.parts[i]
+		if p.perCall && !whole {
+			continue
 		}
+		own := granted{permits: p.cost(grant.Permits), time: grant.Time}
+		if p.meter != nil {
+			own.lacked = grant.Lack(int(p.rank))
+		}
+		*s = p.refund(*s, p.cost(n), own, now)
 	}
 }
 
@@ -222,28 +157,53 @@ func (r *Rule) Room(s *State, now int64) Room {
 	least := Boundless
 	for i := range r.parts {
 		p := &r.parts[i]
-		room := Room{Rate: p.Rate}
-		if p.Kind == spec.Window {
-			room.Remaining, room.Refill = p.window.remaining(&s.part(i).log, now)
-		} else {
-			room.Remaining, room.Refill = p.meter.remaining(s.part(i).level, now)
-		}
-		if i == 0 || room.Remaining < least.Remaining || room.Remaining == least.Remaining && room.Refill > least.Refill {
-			least = room
+		calls, refill := p.room(*s, now)
+		if i == 0 || calls < least.Remaining || calls == least.Remaining && refill > least.Refill {
+			least = Room{calls, refill, p.spec.Rate}
 		}
 	}
 	return least
 }
 
-// Load ranks states by how far they are from Rested at now: 0 is Rested, and
-// about 1 is a part used up. It leaves s alone, and now may be in the past.
-func (r *Rule) Load(s *State, now int64) (load float64) {
-	for i := range r.parts {
-		if p := &r.parts[i]; p.Kind == spec.Window {
-			load += p.window.load(s.part(i).log, now)
-		} else {
-			load += p.meter.load(s.part(i).level, now)
-		}
-	}
-	return load
+// Usage is what one part has left.
+type Usage struct {
+	Remaining int64 // calls for one permit that it would pass now
+	Whole     int64 // the time until it has all that it can hold
 }
+
+// Usage returns what is left at now of each of Specs.
+func (r *Rule) Usage(s *State, now int64) []Usage {
+	usage, limiting := make([]Usage, len(r.specs)), r.parts
+	for i := range usage {
+		if r.specs[i].Rate.Infinite() {
+			usage[i].Remaining = math.MaxInt64
+			continue
+		}
+		usage[i].Remaining, _ = limiting[0].room(*s, now)
+		usage[i].Whole = Until(limiting[0].whole(*s, now), now)
+		limiting = limiting[1:]
+	}
+	return usage
+}
+
+// Rested returns when s, if left alone, equals a new key's state, or now if it does.
+func (r *Rule) Rested(s *State, now int64) int64 {
+	rested := now
+	for i := range r.parts {
+		rested = max(rested, r.parts[i].rested(*s, now))
+	}
+	return rested
+}
+
+// Forgiven measures what dropping s at now would give away: the nanoseconds that
+// each part takes to earn what has been used of it, added up. So a day's quota
+// outweighs a minute's. It is 0 if s has Rested. now may be in the past.
+func (r *Rule) Forgiven(s *State, now int64) (nanos float64) {
+	for i := range r.parts {
+		nanos += r.parts[i].forgiven(*s, now)
+	}
+	return nanos
+}
+
+// Load is Forgiven.
+func (r *Rule) Load(s *State, now int64) float64 { return r.Forgiven(s, now) }

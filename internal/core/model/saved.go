@@ -1,71 +1,107 @@
 package model
 
 import (
+	"math"
 	"math/big"
 	"slices"
 
-	"github.com/pace/pace/internal/core/spec"
 	"github.com/pace/pace/internal/core/wide"
 )
 
 // SavedPart is the state of one limiting part in plain values. State files
 // hold it by its field names, so those are fixed.
 type SavedPart struct {
+	// A meter's.
 	PerNano           int64 // the ticks in a nanosecond, in case a later release picks others
 	PaidUntil, Warmth *big.Int
 
+	// A window's, or with one entry a calendar's.
 	Since          int64
 	Times, Permits []int64
+	Owed           int64
+	End            int64 // of the calendar's period
 }
 
 // Save returns the parts of s, in the order of r's.
 func (r *Rule) Save(s *State) []SavedPart {
 	saved := make([]SavedPart, len(r.parts))
 	for i := range saved {
-		state := s.part(i)
-		saved[i] = SavedPart{
-			PerNano: r.parts[i].meter.perNano, PaidUntil: state.level.paidUntil.Big(), Warmth: state.level.warmth.Big(),
-			Since: state.log.since,
-		}
-		for _, e := range state.log.live() {
-			saved[i].Times, saved[i].Permits = append(saved[i].Times, e.time), append(saved[i].Permits, e.permits)
-		}
+		saved[i] = r.parts[i].save(*s)
 	}
 	return saved
 }
 
 // Restore makes s the state that Save returned, and reports whether it fits r.
-func (r *Rule) Restore(s *State, saved []SavedPart) bool {
-	if len(saved) != len(r.parts) {
-		return false
-	}
+func (r *Rule) Restore(s *State, saved []SavedPart) (ok bool) {
 	r.Begin(s, Fresh, 0)
-	for i, from := range saved {
-		if from.PerNano < 1 || from.PaidUntil == nil || from.Warmth == nil || from.Warmth.Sign() < 0 ||
-			len(from.Times) != len(from.Permits) || !slices.IsSorted(from.Times) {
-			return false
-		}
-		state, meter := s.part(i), &r.parts[i].meter
-		inTicks := func(x *big.Int) wide.Int { return wide.FromBig(x).Scale(meter.time(1), wide.From(from.PerNano)) }
-		state.level = level{paidUntil: inTicks(from.PaidUntil), warmth: wide.Min(inTicks(from.Warmth), meter.ramp.warm)}
-		state.log.since = from.Since
-		for j, permits := range from.Permits {
-			if permits < 0 {
-				return false
-			}
-			state.log.entries = append(state.log.entries, entry{from.Times[j], permits})
-			state.log.used = state.log.used.Add(wide.From(permits))
-		}
+	ok = len(saved) == len(r.parts)
+	for i := 0; ok && i < len(saved); i++ {
+		*s, ok = r.parts[i].restore(*s, &saved[i])
 	}
-	return true
+	return ok
 }
 
-// Dropped returns the limiting parts of From that no part of To continues.
-func (c *Change) Dropped() (dropped []spec.Part) {
-	for i, p := range c.From.parts {
-		if !slices.Contains(c.origins, i) {
-			dropped = append(dropped, p.Part)
+func (m *meter) save(s State) SavedPart {
+	l := m.level(s)
+	return SavedPart{PerNano: m.perNano, PaidUntil: l.paidUntil.Big(), Warmth: l.warmth.Big()}
+}
+
+func (m *meter) restore(s State, saved *SavedPart) (State, bool) {
+	if saved.PerNano < 1 || saved.PaidUntil == nil || saved.Warmth == nil || saved.Warmth.Sign() < 0 {
+		return s, false
+	}
+	inTicks := func(x *big.Int) wide.Int { return wide.FromBig(x).Scale(m.time(1), wide.From(saved.PerNano)) }
+	l := level{paidUntil: inTicks(saved.PaidUntil)}
+	if m.ramp != nil {
+		l.warmth = wide.Min(inTicks(saved.Warmth), m.ramp.warm)
+	}
+	m.setLevel(s, l)
+	return s, true
+}
+
+func (p *SavedPart) validCounts() bool {
+	return len(p.Times) == len(p.Permits) && slices.IsSorted(p.Times) && p.Owed >= 0 &&
+		!slices.ContainsFunc(p.Permits, func(n int64) bool { return n < 0 })
+}
+
+func (w *window) save(s State) SavedPart {
+	l := w.log(s)
+	saved := SavedPart{Since: l.since, Owed: l.owed(), Times: make([]int64, l.count), Permits: make([]int64, l.count)}
+	for i := range saved.Times {
+		saved.Times[i], saved.Permits[i] = l.time(i), l.permits(i)
+	}
+	return saved
+}
+
+func (w *window) restore(s State, saved *SavedPart) (State, bool) {
+	if !saved.validCounts() || len(saved.Times) == 0 {
+		return s, saved.validCounts() && saved.Owed == 0
+	}
+	// The newest entry was made no more than Lateness before its time. Those that had
+	// expired by then were already gone, or a longer period has since dropped them.
+	made := max(saved.Times[len(saved.Times)-1], math.MinInt64+Lateness) - Lateness
+	h, total := history{since: saved.Since}, int64(0)
+	for i, time := range saved.Times {
+		if permits := min(saved.Permits[i], math.MaxInt64-total); permits > 0 && time >= w.horizon(made)-1 {
+			h.grants, total = append(h.grants, entry{time, permits}), total+permits
 		}
 	}
-	return dropped
+	s = w.inherit(s, h, made)
+	if len(h.grants) > 0 {
+		w.head(s).since = min(max(saved.Since, w.horizon(made)-1), h.grants[0].time)
+	}
+	return w.owe(s, min(saved.Owed, math.MaxInt64-total)), saved.Owed == 0 || total >= w.quota
+}
+
+func (c *calendar) save(s State) SavedPart {
+	t := c.tally(s)
+	return SavedPart{Since: t.first, Times: []int64{t.last}, Permits: []int64{t.used}, Owed: t.owed, End: t.end}
+}
+
+func (c *calendar) restore(s State, saved *SavedPart) (State, bool) {
+	if !saved.validCounts() || len(saved.Times) != 1 || saved.Since > saved.Times[0] {
+		return s, false
+	}
+	*c.tally(s) = tally{end: saved.End, used: saved.Permits[0], owed: saved.Owed, first: saved.Since, last: saved.Times[0]}
+	return s, true
 }

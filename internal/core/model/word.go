@@ -39,11 +39,13 @@ func (r *Rule) Frame(now int64) Frame {
 		return Frame{base: now, span: reach, rule: r} // Free: its word stays zero
 	}
 	p := &r.parts[0]
-	m := &p.meter
+	if len(r.parts) > 1 || p.spec.Kind != spec.Smooth && p.spec.Kind != spec.Bucket {
+		return Frame{}
+	}
+	m := p.meter
 	capacity, fits := m.capacity.Int64()
 	span := reach / m.perNano
-	if len(r.parts) > 1 || p.Kind != spec.Smooth && p.Kind != spec.Bucket ||
-		!fits || capacity > reach || m.perPermit > reach || span < int64(time.Second) {
+	if !fits || capacity > reach || m.perPermit > reach || span < int64(time.Second) {
 		return Frame{}
 	}
 	f := Frame{
@@ -88,7 +90,7 @@ func (f *Frame) Room(word, now int64) Room {
 	if f.Free() {
 		return Boundless
 	}
-	room := Room{Rate: f.rule.parts[0].Rate}
+	room := Room{Rate: f.rule.parts[0].spec.Rate}
 	stored := (now-f.base)*f.perNano - word
 	// The first call needs its own permit stored, or with pay-later nothing.
 	needed := f.perPermit & f.upFront
@@ -102,13 +104,16 @@ func (f *Frame) Room(word, now int64) Room {
 	return room
 }
 
-// Load is Rule.Load on a word, at any time.
-func (f *Frame) Load(word, now int64) float64 {
+// Load is Forgiven.
+func (f *Frame) Load(word, now int64) float64 { return f.Forgiven(word, now) }
+
+// Forgiven is Rule.Forgiven on a word, at any time.
+func (f *Frame) Forgiven(word, now int64) float64 {
 	if f.Free() {
 		return 0
 	}
 	used := wide.From(word + f.capacity).Sub(wide.Mul(now-f.base, f.perNano))
-	return wide.Max(used, wide.Int{}).Float() / float64(f.capacity+f.perPermit)
+	return wide.Max(used, wide.Int{}).Float() / float64(f.perNano)
 }
 
 // Pack returns s as a word, if the frame covers now and the debt is in reach.
@@ -117,12 +122,19 @@ func (f *Frame) Pack(s *State, now int64) (word int64, ok bool) {
 		return 0, f.Covers(now)
 	}
 	// A meter that was full at the base is as full as one that was long before.
-	paidUntil := wide.Max(s.first.level.paidUntil.Sub(wide.Mul(f.base, f.perNano)), wide.From(-f.capacity))
+	paidUntil := wide.Max(fieldsAt[wide.Int](*s, 0).Sub(wide.Mul(f.base, f.perNano)), wide.From(-f.capacity))
 	word, fits := paidUntil.Int64()
 	return word, fits && word < Reserved
 }
 
-// Unpack makes s the state that word stands for.
+// Unpack makes s the state that word stands for, reusing its memory.
 func (f *Frame) Unpack(word int64, s *State) {
-	s.first.level.paidUntil = wide.From(word).Add(wide.Mul(f.base, f.perNano))
+	if f.Free() {
+		*s = (*s)[:0]
+		return
+	}
+	if len(*s) != f.rule.words {
+		*s = s.blank(f.rule.words)
+	}
+	*fieldsAt[wide.Int](*s, 0) = wide.From(word).Add(wide.Mul(f.base, f.perNano))
 }
