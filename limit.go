@@ -115,14 +115,18 @@ func All(limits ...Limit) Limit {
 
 // ParseLimit reads a limit:
 //
-//	100/min                    Window(100, time.Minute)
-//	100/min burst 20           Bucket
-//	2/s smooth burst 5         Smooth; the burst is optional
-//	50000/s warmup 10s cold 5  WarmUp; cold and burst are optional
-//	500 calls/min, 200k/min    All, the first part PerCall
-//	unlimited                  Unlimited
+//	100/min                          Window(100, time.Minute)
+//	100/min burst 20                 Bucket
+//	2/s smooth burst 5               Smooth; the burst is optional
+//	50000/s warmup 10s cold 5        WarmUp; cold and burst are optional
+//	50000/s warmup 10s from 500/s    WarmUp with a start rate
+//	10k/calendar month               Calendar, in UTC
+//	1500/calendar day in Asia/Tokyo  Calendar in a zone, or in UTC+09:00
+//	500 calls/min, 200k/min          All, the first part PerCall
+//	unlimited                        Unlimited
 //
 // Rates are spelled as for [ParseRate]. A byte rate or a fraction needs a kind.
+// A zone's name needs the system's zone files, or else package time/tzdata.
 func ParseLimit(text string) (Limit, error) {
 	parts, err := spec.Parse(text)
 	if err != nil {

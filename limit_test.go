@@ -3,8 +3,11 @@ package pace_test
 import (
 	"fmt"
 	"math"
+	"os"
+	"os/exec"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/pace/pace"
 )
@@ -13,6 +16,17 @@ func panicOf(f func()) (err error) {
 	defer func() { err, _ = recover().(error) }()
 	f()
 	return nil
+}
+
+// homemadeZone moves from UTC to ten minutes ahead of it in 1970.
+func homemadeZone(name string) *time.Location {
+	header := "TZif" + string(make([]byte, 28)) + "\x00\x00\x00\x01" + "\x00\x00\x00\x02" + "\x00\x00\x00\x02"
+	change, offsets := "\x00\x00\x00\x01\x01", "\x00\x00\x00\x00\x00\x00"+"\x00\x00\x02\x58\x00\x00"
+	zone, err := time.LoadLocationFromTZData(name, []byte(header+change+offsets+"X\x00"))
+	if err != nil {
+		panic(err)
+	}
+	return zone
 }
 
 func TestInvalidLimitNamesItsFault(t *testing.T) {
@@ -44,6 +58,21 @@ func TestInvalidLimitNamesItsFault(t *testing.T) {
 		{window.WithRate(two), "WithRate does not apply to Window"},
 		{pace.Unlimited().WithBurst(3), "WithBurst does not apply to Unlimited"},
 		{pace.All(smooth, window).WithRate(two), "WithRate does not apply to All"},
+		{smooth.WithStartRate(two), "WithStartRate does not apply to Smooth"},
+		{warmUp.WithStartRate(pace.Rate{}), "zero Rate"},
+		{warmUp.WithStartRate(pace.PerSecond(math.NaN())), "start rate: a rate must be above zero"},
+		{warmUp.WithStartRate(pace.Per(121, time.Minute)), "above the rate 2/s"},
+		{warmUp.WithStartRate(two).WithRate(pace.PerSecond(1)), "above the rate 1/s"},
+		{warmUp.WithStartRate(two).WithRate(pace.PerSecond(0)), "rate must be above zero"},
+		{warmUp.WithColdFactor(5).WithStartRate(two), "exclude each other"},
+		{warmUp.WithStartRate(two).WithColdFactor(0), "exclude each other"},
+		{pace.Calendar(0, pace.Day, nil), "at least 1 permit"},
+		{pace.Calendar(1, 0, nil), "not Unit(0)"},
+		{pace.Calendar(1, pace.Month+1, nil), "not Unit(6)"},
+		{pace.Calendar(1, pace.Day, time.FixedZone("", 86400)), "less than a day"},
+		{pace.Calendar(1, pace.Day, homemadeZone("Office")), `"Office" is not the zone database's`},
+		{pace.Calendar(1, pace.Day, homemadeZone("Europe/Paris")), `"Europe/Paris" is not the zone database's`},
+		{pace.Calendar(1, pace.Day, nil).WithBurst(2), "WithBurst does not apply to Calendar"},
 		{pace.All(), "at least one limit"},
 		{pace.All(smooth, window.WithBurst(3)), "WithBurst does not apply to Window"},
 		{pace.All(smooth, pace.Limit{}), "part 2: the zero Limit"},
@@ -72,6 +101,57 @@ func TestLimitsThatMeanTheSameAreEqual(t *testing.T) {
 	equal(t, "All with Unlimited", pace.All(pace.Unlimited(), a), a)
 	equal(t, "PerCall of All", pace.All(a, b).PerCall(), pace.All(a.PerCall(), b.PerCall()))
 	equal(t, "infinite rates", pace.Per(math.Inf(1), year), pace.PerSecond(math.Inf(1)))
+}
+
+func TestCalendarsAreEqualIfTheirZonesAre(t *testing.T) {
+	in := func(zone *time.Location) pace.Limit { return pace.Calendar(5, pace.Day, zone) }
+	equal(t, "loaded twice", in(zoneNamed("Europe/Paris")), in(zoneNamed("Europe/Paris")))
+	equal(t, "nil", in(nil), in(time.UTC))
+	equal(t, "no offset", in(nil), in(time.FixedZone("Z", 0)))
+	equal(t, "one offset", in(time.FixedZone("a", 3600)), in(time.FixedZone("b", 3600)))
+	equal(t, "Local", in(time.Local), parse(t, "5/calendar day in local"))
+	equal(t, "a fixed zone has no summer", in(time.FixedZone("CET", 3600)) == in(zoneNamed("CET")), false)
+}
+
+func TestLocalZoneSurvivesItsText(t *testing.T) {
+	const child = "PACE_TEST_ZONE_TEXT"
+	if want := os.Getenv(child); want != "" {
+		limit := pace.Calendar(5, pace.Day, time.Local)
+		equal(t, "text", limit.String(), want)
+		equal(t, "read back", parse(t, want), limit)
+		return
+	}
+	const file = "/usr/share/zoneinfo/Asia/Tokyo"
+	if _, err := os.Stat(file); err != nil {
+		t.Skip("TZ needs zone files")
+	}
+	for tz, want := range map[string]string{"": "", "Asia/Tokyo": " in Asia/Tokyo", file: " in Local"} {
+		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+		cmd.Env = append(os.Environ(), "TZ="+tz, child+"=5/calendar day"+want)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Errorf("TZ=%s: %s", tz, out)
+		}
+	}
+}
+
+func TestPartsAreWhatAllJoined(t *testing.T) {
+	a, b, c := parse(t, "5 calls/s burst 2"), parse(t, "9/calendar day"), parse(t, "1/s smooth")
+	for limit, want := range map[pace.Limit][]pace.Limit{
+		a: {a}, pace.All(pace.All(a, b), pace.Unlimited(), c): {a, b, c}, pace.Unlimited(): {pace.Unlimited()}, pace.All(): {pace.All()},
+	} {
+		equal(t, limit.String(), slices.Equal(limit.Parts(), want), true)
+	}
+}
+
+func TestRateIsTheLowestOfTheParts(t *testing.T) {
+	for text, want := range map[string]string{
+		"2/s smooth": "2/s", "9/s warmup 1s from 1/s": "9/s", "100/min": "100/min", "unlimited": "unlimited",
+		"5/calendar day in Asia/Tokyo": "5/day", "10k/calendar month": "10000/30day",
+		"10/s burst 1, 5000/day, 100/min": "5000/day", "unlimited smooth, 3/s": "3/s", "3/s, unlimited smooth": "3/s", "60/min, 1/s": "60/min",
+	} {
+		equal(t, text, parse(t, text).Rate().String(), want)
+	}
+	equal(t, "invalid", pace.Window(-1, second).Rate(), pace.Rate{})
 }
 
 func TestModifiersLeaveTheOriginalAlone(t *testing.T) {

@@ -6,9 +6,11 @@ import (
 	"io"
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
+	_ "time/tzdata" // for a system with no zone files
 
 	"github.com/pace/pace"
 )
@@ -40,6 +42,14 @@ func TestParseRateTakesWhatPeopleType(t *testing.T) {
 	}
 }
 
+func zoneNamed(name string) *time.Location {
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		panic(err)
+	}
+	return zone
+}
+
 // limitSpellings gives first the spelling that String writes.
 var limitSpellings = map[pace.Limit][]string{
 	pace.Window(100, time.Minute):                 {"100/min", "100 per minute", "100 requests/min", "100r/m", "unlimited, 100/min"},
@@ -59,6 +69,23 @@ var limitSpellings = map[pace.Limit][]string{
 		"500 calls/min, 200000/min", "500 calls/min,200k/min", "500 RPM; 200k TPM", "500 requests per minute and 200k tokens per minute"},
 	pace.All(pace.Window(10, second), pace.Window(1000, day)): {
 		"10/s, 1000/day", "10 req/s, 1000 req/day"},
+
+	pace.WarmUp(pace.PerSecond(50_000), 10*second).WithStartRate(pace.PerSecond(500)): {
+		"50000/s warmup 10s from 500/s", "50k/s from 500 rps warm up 10s", "50k/s, warmup 10s, starting at 500 per second", "50k/s warmup=10s start=500/s"},
+	pace.WarmUp(pace.Per(6, time.Minute), time.Hour).WithStartRate(pace.PerSecond(0.1)).WithBurst(2).PerCall(): {
+		"6 calls/min warmup 1h from 0.1/s burst 2", "6 calls/min burst 2 warmup 1h with start rate of 0.1 calls/s"},
+	pace.Calendar(10_000, pace.Month, nil): {
+		"10000/calendar month", "10k per Calendar Month", "10k requests a calendar-month", "10k/calendar mo in utc", "10kB/calendar month (GMT)",
+		"10k in calendar month in Etc/UTC", "10k/calendar month in UTC+0", "unlimited/calendar day, 10k/calendar month"},
+	pace.Calendar(1500, pace.Day, zoneNamed("America/Los_Angeles")): {
+		"1500/calendar day in America/Los_Angeles", "1.5k/calendar d america/los_angeles\r\n", "1500/calendar day tz=America/Los_Angeles"},
+	pace.Calendar(1, pace.Hour, time.FixedZone("IST", 19800)): {
+		"1/calendar hour in UTC+05:30", "1/calendar h in +0530", "1/calendar hour (GMT + 5:30)"},
+	pace.Calendar(1, pace.Minute, time.FixedZone("", -8*3600)).PerCall(): {
+		"1 calls/calendar minute in UTC-08:00", "1 call/calendar min in utc-8", "1 call/calendar min UTC\u22128"},
+	pace.All(pace.Calendar(5, pace.Week, zoneNamed("Etc/GMT+5")), pace.Calendar(9, pace.Month, zoneNamed("America/Port-au-Prince")), pace.Window(1, second)): {
+		"5/calendar week in Etc/GMT+5, 9/calendar month in America/Port-au-Prince, 1/s",
+		"5/calendar wk in Etc/GMT+5;9/calendar month in America/Port-au-Prince and 1/s"},
 }
 
 func TestParseLimitTakesWhatPeopleType(t *testing.T) {
@@ -103,9 +130,73 @@ var badLimits = []struct{ text, names, works string }{
 	{"2/s smooth warmup 1s", "exclude each other", "2/s warmup 10s"},
 	{"2/s cold 5", "cold needs a warm-up", "2/s warmup 10s cold 5"},
 	{"2/s warmup 1s cold 0.5", "at least 1", "100/s warmup 10s cold 3"},
+	{"2/s from 1/s", "from needs a warm-up", "100/s warmup 10s from 1/s"},
+	{"2/s warmup 1s from 3/s", "start rate 3/s is above the rate 2/s", "100/s warmup 10s from 1/s"},
+	{"2/s warmup 1s from 0/s", "start rate: a rate must be above zero", "2/s"},
+	{"2/s warmup 1s from inf", "cannot be unlimited", "100/s warmup 10s from 1/s"},
+	{"2/s warmup 1s from 1", "start rate: it ends too soon", "2/s warmup 1s from 1/s"},
+	{"2/s warmup 1s from 1/calendar day", "not a rate", "2/s"},
+	{"2/s warmup 1s cold 3 from 1/s", "exclude each other", "100/s warmup 10s from 1/s"},
+	{"2/s warmup 1s from 1/s cold 0", "exclude each other", "100/s warmup 10s cold 5"},
+	{"100/month", "no fixed length", "100/calendar month"},
+	{"100 per month in Asia/Tokyo", "no fixed length", "100 per calendar month in Asia/Tokyo"},
+	{"100/3 months", "no fixed length", "100/90day"},
+	{"100/day in Asia/Tokyo", "only a calendar quota has a zone", "100/calendar day in Asia/Tokyo"},
+	{"100/calendar year", `found "year"`, "10k/calendar month"},
+	{"100/calendar m", `found "m"`, "10k/calendar month"},
+	{"100/calendar 2 days", `found "2"`, "10k/calendar month"},
+	{"0.5/calendar day", "whole number", "10k/calendar month"},
+	{"5/calendar day burst 2", "burst does not apply", "10/s burst 20, 10k/calendar month"},
+	{"5Mb/min", "bits or bytes", "0.625MB/min smooth"},
+	{"4m", "milli or million", "4M/s"},
+	{"10MB", "ends too soon", "10MB/s smooth"},
+	{"10/s burst 5,100/min", "ambiguous", "10/s burst 5, 100/min"},
+	{"1000-H", "another tool", "1000/h"},
+	{"10-M", "another tool", "10/min"},
+	{"5-s", "another tool", "5/s"},
+	{"5r/s burst=10 nodelay", "another tool", "5/s burst 10"},
+	{"30r/m nodelay", "another tool", "30/min burst 1"},
+	{"limit_req zone=api rate=5r/s burst=12 delay=8;", "another tool", "5/s burst 12"},
+	{"--limit 5/minute --limit-burst 10", "another tool", "5/min burst 10"},
+	{"10 req/s (burst 20)", "another tool", "10/s burst 20"},
+	{"10/hour|100/day", "another tool", "10/h, 100/day"},
 	{"2/s, 5/x", `part 2: found "x"`, "100/min"},
 	{"2/s,", "part 2: it ends too soon", "100/min"},
 	{strings.Repeat("1", 1<<20), "longer than 8192 bytes", "100/min"},
+}
+
+var hintPattern = regexp.MustCompile(`(?:try|write|as in| or) "([^"\\]+)"`)
+
+// checkHints checks that read takes each text that err offers in quotes.
+func checkHints[T any](t *testing.T, err error, read func(string) (T, error)) {
+	t.Helper()
+	for _, hint := range hintPattern.FindAllStringSubmatch(err.Error(), -1) {
+		if _, failed := read(hint[1]); failed != nil {
+			t.Errorf("%v\nbut %v", err, failed)
+		}
+	}
+}
+
+func TestHintsForARateAreRates(t *testing.T) {
+	for text, want := range map[string]string{
+		"1000-H": `"1000/h"`, "4m": `"4M/s"`, "100/month": `"100/30day"`, "8Mbps": `"1MB/s"`, "1,000 t/min": `"1000 tokens/min"`,
+		"100/calendar month": "a limit, not a rate",
+	} {
+		_, err := pace.ParseRate(text)
+		says(t, err, want)
+		checkHints(t, err, pace.ParseRate)
+	}
+}
+
+func TestUnknownZoneIsNamed(t *testing.T) {
+	for _, name := range []string{"Mars/Olympus_Mons", "PST", "America", "UTC+5.5", "UTC+5:75", "Asia//Tokyo", "../zoneinfo/UTC", "/etc/localtime", "tzdata.zi"} {
+		_, err := pace.ParseLimit("5/calendar day in " + name)
+		says(t, err, `unknown time zone "`+name+`"`, "America/Los_Angeles")
+	}
+	for text, want := range map[string]string{"in": "ends too soon", "in UTC+24": "less than a day", "(UTC": `")"`} {
+		_, err := pace.ParseLimit("5/calendar day " + text)
+		says(t, err, want)
+	}
 }
 
 func TestErrorNamesWhatIsWrongAndASpellingThatWorks(t *testing.T) {
@@ -115,6 +206,7 @@ func TestErrorNamesWhatIsWrongAndASpellingThatWorks(t *testing.T) {
 		if _, err := pace.ParseRate(c.works); err != nil {
 			parse(t, c.works)
 		}
+		checkHints(t, err, pace.ParseLimit)
 		equal(t, "the error is short", len(err.Error()) < 500, true)
 	}
 }
@@ -168,6 +260,12 @@ func TestLimitAndRateWorkAsFlags(t *testing.T) {
 	says(t, flags.Parse([]string{"-rate", "2"}), "2/s")
 }
 
+var someZones = []*time.Location{
+	nil, time.UTC, time.Local, zoneNamed("America/Argentina/Buenos_Aires"), zoneNamed("Etc/GMT-14"), zoneNamed("EST5EDT"), zoneNamed("EST"),
+	zoneNamed("GMT+0"), zoneNamed("W-SU"), time.FixedZone("Local", 1), time.FixedZone("Europe/Paris", 3600), time.FixedZone("Etc/GMT+5", -86399),
+	time.FixedZone("a, b", 0),
+}
+
 // anyLimit makes a limit, valid or not, from raw values.
 func anyLimit(kind uint8, permits float64, period int64, burst int, warmUp int64, coldFactor float64) pace.Limit {
 	rate := pace.Per(permits, time.Duration(period))
@@ -178,7 +276,9 @@ func anyLimit(kind uint8, permits float64, period int64, burst int, warmUp int64
 		pace.WarmUp(rate, time.Duration(warmUp)).WithColdFactor(coldFactor).WithBurst(burst),
 		pace.Bucket(rate, burst),
 		pace.Window(burst, time.Duration(period)),
-	}[kind/2%6]
+		pace.WarmUp(rate, time.Duration(warmUp)).WithStartRate(pace.Per(max(min(permits, 1e300)/coldFactor, math.SmallestNonzeroFloat64), time.Duration(period))),
+		pace.Calendar(burst, pace.Minute+pace.Unit(uint64(period)%5), someZones[uint64(warmUp)%uint64(len(someZones))]),
+	}[kind/2%8]
 	if kind%2 == 1 {
 		return limit.PerCall()
 	}
@@ -195,7 +295,7 @@ func TestEveryValidLimitSurvivesItsText(t *testing.T) {
 		parts := make([]pace.Limit, pick(d, 1, 1, 1, 2, 3, d.size(32)))
 		for i := range parts {
 			permits, burst := pick(d, number(), number(), math.Inf(1)), pick(d, d.size(1e9), math.MaxInt)
-			parts[i] = anyLimit(uint8(d.IntN(12)), permits, span(), burst, pick(d, 0, span()), max(number(), 1))
+			parts[i] = anyLimit(uint8(d.IntN(16)), permits, span(), burst, pick(d, 0, span()), max(number(), 1))
 		}
 		limit := pace.All(parts...)
 		must(t, limit.Validate())
@@ -214,6 +314,19 @@ func FuzzParseLimit(f *testing.F) {
 		if limit, err := pace.ParseLimit(text); err == nil {
 			equal(t, "read back", parse(t, limit.String()), limit)
 			equal(t, "first try", pace.New(limit).TryAcquire(1), true)
+		} else if !strings.Contains(text, `"`) {
+			checkHints(t, err, pace.ParseLimit)
+		}
+	})
+}
+
+func FuzzLimitSurvivesItsText(f *testing.F) {
+	for kind := range uint8(16) {
+		f.Add(kind, 2.5, int64(time.Minute), 7, int64(kind), 4.0)
+	}
+	f.Fuzz(func(t *testing.T, kind uint8, permits float64, period int64, burst int, warmUp int64, coldFactor float64) {
+		if limit := anyLimit(kind, permits, period, burst, warmUp, coldFactor); limit.Validate() == nil {
+			equal(t, "read back", parse(t, limit.String()), limit)
 		}
 	})
 }

@@ -17,6 +17,9 @@ const (
 	Month
 )
 
+// daysInMonth is the length of a month where one number must stand for them all.
+const daysInMonth = 30
+
 var units = [...]struct {
 	name  string
 	usual time.Duration
@@ -25,7 +28,7 @@ var units = [...]struct {
 	Hour:   {"hour", time.Hour},
 	Day:    {"day", day},
 	Week:   {"week", 7 * day},
-	Month:  {"month", 30 * day},
+	Month:  {"month", daysInMonth * day},
 }
 
 func (u Unit) valid() bool { return u >= Minute && u <= Month }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/big"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -15,14 +16,33 @@ const (
 	aSetting = `burst, smooth or warmup, as in "100/min burst 20", "2/s smooth" or "100/s warmup 10s", or a comma and another limit`
 )
 
+// A rate with no kind is a Window, but for these two cases.
+var (
+	errNotWhole      = errors.New("a window needs a whole number of permits that fits an int")
+	errBytesNeedKind = errors.New("a byte rate needs a kind")
+)
+
 // ParseRate reads a valid rate.
 func ParseRate(text string) (Rate, error) {
-	written, err := only(text, aRate, (*scanner).rate)
-	return written.Rate, err
+	rate, err := parseRate(text)
+	if err == nil {
+		return rate, nil
+	}
+	if ours, failed := parseRate(fromOtherTools(text)); failed == nil {
+		return Rate{}, otherTools(ours.String())
+	}
+	return Rate{}, hinted(err, text, parseRate)
 }
+
+func parseRate(text string) (Rate, error) { return only(text, aRate, (*scanner).plainRate) }
 
 // ParseCount reads a whole number that is not negative, spelled as a burst is.
 func ParseCount(text string) (int, error) {
+	count, err := parseCount(text)
+	return count, hinted(err, text, parseCount)
+}
+
+func parseCount(text string) (int, error) {
 	const aCount = "a whole number, such as 20, 10k or 64KiB"
 	return only(text, aCount, func(s *scanner) (int, error) {
 		value, _, err := s.amount(aCount)
@@ -38,6 +58,11 @@ func ParseCount(text string) (int, error) {
 
 // ParseDuration reads a time, spelled as a period is.
 func ParseDuration(text string) (time.Duration, error) {
+	duration, err := parseDuration(text)
+	return duration, hinted(err, text, parseDuration)
+}
+
+func parseDuration(text string) (time.Duration, error) {
 	const aTime = "a time with its unit, such as 10s, 250ms or 2min"
 	return only(text, aTime, func(s *scanner) (time.Duration, error) { return s.duration(aTime) })
 }
@@ -56,6 +81,17 @@ func only[T any](text, what string, read func(*scanner) (T, error)) (value T, er
 
 // Parse reads a valid limit.
 func Parse(text string) ([]Part, error) {
+	parts, err := parse(text)
+	if err == nil {
+		return parts, nil
+	}
+	if ours, found := Respell(text); found {
+		return nil, otherTools(ours)
+	}
+	return nil, hinted(err, text, parse)
+}
+
+func parse(text string) ([]Part, error) {
 	s, err := newScanner(text)
 	if err != nil {
 		return nil, err
@@ -91,14 +127,26 @@ type writtenRate struct {
 	Rate
 	exact *big.Rat
 	noun  noun
+	unit  Unit // 0 unless the period is the calendar's
+	zone  Zone
+}
+
+// plainRate reads a rate whose period has a fixed length.
+func (s *scanner) plainRate() (Rate, error) {
+	written, err := s.rate()
+	if err == nil && written.unit != 0 {
+		err = fmt.Errorf("a calendar quota is a limit, not a rate; expected %s", aRate)
+	}
+	return written.Rate, err
 }
 
 func (s *scanner) rate() (written writtenRate, err error) {
 	if s.accept("unlimited", "inf", "infinite", "infinity") {
-		written = writtenRate{Rate: NoLimit, noun: s.noun()}
+		written.noun = s.noun()
 		if s.accept("/", "per") {
-			_, err = s.duration(aPeriod)
+			err = s.period(&written)
 		}
+		written.Rate = NoLimit
 		return written, err
 	}
 	if written.exact, written.noun, err = s.amount(aRate); err != nil {
@@ -107,20 +155,36 @@ func (s *scanner) rate() (written writtenRate, err error) {
 	if written.Permits, _ = written.exact.Float64(); math.IsInf(written.Permits, 0) {
 		return written, errors.New("the number is out of range; for no limit, write unlimited")
 	}
-	if short, found := shorthands[s.peek()]; found {
+	switch short, found := shorthands[s.peek()]; {
+	case found:
 		s.next()
 		written.noun, written.Period = short.noun, short.period
-	} else if written.Period, err = s.period(); err != nil {
+	case s.accept("/", "per", "a", "an", "every", "each", "in"):
+		err = s.period(&written)
+	default:
+		err = s.mistake(s.expected("/ or per and "+aPeriod).Error(), s.end, "/s")
+	}
+	if err != nil {
 		return written, err
 	}
 	return written, written.Validate()
 }
 
-func (s *scanner) period() (time.Duration, error) {
-	if !s.accept("/", "per", "a", "an", "every", "each", "in") {
-		return 0, s.expected(`"/" or "per" and ` + aPeriod)
+func (s *scanner) period(written *writtenRate) (err error) {
+	if s.accept("calendar") {
+		written.unit, written.zone, err = s.calendar()
+		written.Period = units[written.unit].usual
+		return err
 	}
-	return s.duration(aPeriod)
+	start, word := s.offset(), s.peek()
+	written.Period, err = s.duration(aPeriod)
+	if ahead := *s; err == nil && unitOf(word) != 0 && s.atOtherWords() {
+		ahead.accept("in")
+		if _, noZone := ahead.zone(); noZone == nil {
+			return s.mistake("only a calendar quota has a zone", start, "calendar "+word)
+		}
+	}
+	return err
 }
 
 func (s *scanner) part() (Part, noun, error) {
@@ -134,25 +198,35 @@ func (s *scanner) part() (Part, noun, error) {
 		if slices.Contains(seen, name) {
 			return part, plain, fmt.Errorf("%s is given twice; give each once, as in 100/s warmup 10s burst 5", name)
 		}
+		if written.unit != 0 {
+			return part, plain, fmt.Errorf(`%s does not apply to a calendar quota; give it to another part, as in "10/s burst 20, 10k/calendar month"`, name)
+		}
 		seen = append(seen, name)
 		if err := s.setting(name, &part); err != nil {
 			return part, plain, err
 		}
 	}
-	if !slices.Contains([]string{"", ",", ";", "and"}, s.peek()) {
+	if !s.atEndOfPart() {
 		return part, plain, s.expected(aSetting)
 	}
-	switch hasCold := slices.Contains(seen, "cold"); {
+	switch hasCold, hasStart := slices.Contains(seen, "cold"), slices.Contains(seen, "from"); {
+	case written.unit != 0:
+		part, err = written.asCalendar()
+	case hasCold && hasStart:
+		err = ErrColdAndStart
+	case hasStart && part.Kind != WarmUp:
+		err = errors.New("from needs a warm-up, as in 100/s warmup 10s from 1/s")
 	case hasCold && part.Kind != WarmUp:
-		return part, plain, fmt.Errorf("cold needs a warm-up, as in %v warmup 10s cold 5", written.Rate)
-	case !hasCold && part.Kind == WarmUp:
+		err = fmt.Errorf("cold needs a warm-up, as in %v warmup 10s cold 5", written.Rate)
+	case !hasCold && !hasStart && part.Kind == WarmUp:
 		part.ColdFactor = DefaultColdFactor
 	case part.Kind == 0 && part.HasBurst:
 		part.Kind = Bucket
 	case part.Kind == 0:
-		if part, err = written.bare(); err != nil {
-			return part, plain, err
-		}
+		part, err = written.bare()
+	}
+	if err != nil {
+		return part, plain, err
 	}
 	return part, written.noun, part.validate()
 }
@@ -163,14 +237,13 @@ func (s *scanner) settingName() string {
 	ahead := *s
 	ahead.accept(",")
 	ahead.accept("with")
-	name := ahead.peek()
-	if name == "warm-up" || name == "warm up" {
-		name = "warmup"
-	}
-	if !slices.Contains([]string{"smooth", "warmup", "cold", "burst"}, name) {
+	name := settings[strings.ReplaceAll(ahead.peek(), " ", "-")]
+	if name == "" {
 		return ""
 	}
-	ahead.next()
+	if ahead.next(); name == "from" {
+		ahead.accept("at", "from", "rate")
+	}
 	ahead.accept("=", ":", "of")
 	*s = ahead
 	return name
@@ -193,6 +266,11 @@ func (s *scanner) setting(name string, part *Part) (err error) {
 			return err
 		}
 		part.ColdFactor, _ = value.Float64()
+	case "from":
+		part.StartRate, err = s.plainRate()
+		if err != nil {
+			return fmt.Errorf("the start rate: %w", err)
+		}
 	default:
 		if part.Kind != 0 {
 			return fmt.Errorf(`smooth and warmup exclude each other; write "%v smooth" or "%[1]v warmup 10s"`, part.Rate)
@@ -215,9 +293,10 @@ func (w writtenRate) bare() (Part, error) {
 	if whole && w.noun != bytes {
 		return NewWindow(permits, w.Period), nil
 	}
-	problem, burst := "a window needs a whole number of permits that fits an int", int64(1)
+	problem, burst := errNotWhole, int64(1)
 	if whole {
-		problem, burst = "a byte rate needs a kind", permits
+		problem, burst = errBytesNeedKind, permits
 	}
-	return Part{}, fmt.Errorf(`%s; write "%v smooth" to pace it evenly, or "%[2]v burst %d" for a bucket`, problem, w.Rate, burst)
+	rate := Part{Rate: w.Rate, PerCall: w.noun == calls}
+	return Part{}, fmt.Errorf(`%w; write "%v smooth" to pace it evenly, or "%[2]v burst %d" for a bucket`, problem, rate, burst)
 }

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"math/big"
@@ -27,7 +26,11 @@ var (
 )
 
 // scanner reads the quantities that rates and limits are made of.
-type scanner struct{ tokens []string }
+type scanner struct {
+	text   string
+	tokens [][]int // where in text each unread token starts and ends
+	end    int     // of the last token read
+}
 
 func newScanner(text string) (*scanner, error) {
 	if len(text) > maxText {
@@ -35,23 +38,46 @@ func newScanner(text string) (*scanner, error) {
 	}
 	if digits := groupedDigits().FindString(text); digits != "" {
 		whole, rest, _ := strings.Cut(digits, ",")
-		return nil, fmt.Errorf("the comma in %q is ambiguous; write %s%s or %[2]s.%[3]s, or put a space after a comma between limits",
-			digits, whole, strings.ReplaceAll(rest, ",", ""))
+		with := func(comma string) string {
+			return strings.Replace(text, digits, whole+comma+strings.ReplaceAll(rest, ",", ""), 1)
+		}
+		return nil, &mistake{fmt.Sprintf("the comma in %q is ambiguous; write %s%s or %[2]s.%[3]s, or put a space after a comma between limits",
+			digits, whole, strings.ReplaceAll(rest, ",", "")), []string{with(""), with("."), with(", ")}}
 	}
-	return &scanner{tokenPattern().FindAllString(text, -1)}, nil
+	return &scanner{text: text, tokens: tokenPattern().FindAllStringIndex(text, -1)}, nil
+}
+
+// token returns an unread token as it was typed, or "" past the end.
+func (s *scanner) token(ahead int) string {
+	if ahead >= len(s.tokens) {
+		return ""
+	}
+	return s.text[s.tokens[ahead][0]:s.tokens[ahead][1]]
+}
+
+// offset returns where in the text the next token starts.
+func (s *scanner) offset() int {
+	if len(s.tokens) == 0 {
+		return len(s.text)
+	}
+	return s.tokens[0][0]
+}
+
+// mistake says that any of meant may belong in place of what was read since start.
+func (s *scanner) mistake(problem string, start int, meant ...string) error {
+	texts := make([]string, len(meant))
+	for i, piece := range meant {
+		texts[i] = s.text[:start] + piece + s.text[s.end:]
+	}
+	return &mistake{problem, texts}
 }
 
 // peek returns the next token in lower case, or "" at the end.
-func (s *scanner) peek() string {
-	if len(s.tokens) == 0 {
-		return ""
-	}
-	return strings.ToLower(s.tokens[0])
-}
+func (s *scanner) peek() string { return strings.ToLower(s.token(0)) }
 
 func (s *scanner) next() string {
-	token := s.tokens[0]
-	s.tokens = s.tokens[1:]
+	token := s.token(0)
+	s.end, s.tokens = s.tokens[0][1], s.tokens[1:]
 	return token
 }
 
@@ -68,13 +94,15 @@ func (s *scanner) expected(what string) error {
 	if len(s.tokens) == 0 {
 		return fmt.Errorf("it ends too soon; expected %s", what)
 	}
-	return fmt.Errorf("found %q; expected %s", s.tokens[0], what)
+	return fmt.Errorf("found %q; expected %s", s.token(0), what)
 }
+
+func (s *scanner) atEndOfPart() bool { return slices.Contains([]string{"", ",", ";", "and"}, s.peek()) }
 
 func (s *scanner) atNumber() bool { return strings.ContainsAny(s.peek(), "0123456789") }
 
 func (s *scanner) atDuration() bool {
-	return s.atNumber() && len(s.tokens) > 1 && timeUnits[strings.ToLower(s.tokens[1])] != 0
+	return s.atNumber() && timeUnits[strings.ToLower(s.token(1))] != 0
 }
 
 // number reads a number exactly, so that 1.1k is 1100 and no int64 is rounded.
@@ -98,7 +126,7 @@ func (s *scanner) number(what string) (*big.Rat, error) {
 
 // amount reads a number with its multiplier and noun: 5, 10k, 20 MiB, 500 calls.
 func (s *scanner) amount(what string) (*big.Rat, noun, error) {
-	written := s.peek()
+	start, written := s.offset(), s.peek()
 	value, err := s.number(what)
 	if err != nil {
 		return nil, plain, err
@@ -108,8 +136,8 @@ func (s *scanner) amount(what string) (*big.Rat, noun, error) {
 	for _, suffix := range []string{"bytes", "byte", "b", "bits", "bit", "bps"} {
 		if before, found := strings.CutSuffix(word, suffix); found && (before == "" || multipliers[before] != 0) {
 			prefix, counted = before, bytes
-			if err := checkByteUnit(written, prefix, suffix, s.tokens[0]); err != nil {
-				return nil, plain, err
+			if !strings.HasSuffix(s.token(0), "B") && !strings.HasPrefix(suffix, "byte") {
+				return nil, plain, s.bitsOrBytes(start, written, prefix, value)
 			}
 		}
 	}
@@ -118,9 +146,9 @@ func (s *scanner) amount(what string) (*big.Rat, noun, error) {
 	}
 	switch token := s.next(); token {
 	case "m":
-		return nil, plain, fmt.Errorf("%q may be milli or million; write %sM for millions, or %[2]s/min", written+token, written)
+		return nil, plain, s.milliOrMillion(start, written)
 	case "t":
-		return nil, plain, fmt.Errorf("%q may be tokens or tera; write %s tokens/s, or %[2]sT for trillions", written+token, written)
+		return nil, plain, s.mistake(fmt.Sprintf("%q may be tokens or tera", written+token), start, written+" tokens", written+"T")
 	}
 	value.Mul(value, big.NewRat(max(multipliers[prefix], 1), 1))
 	if counted == plain {
@@ -129,15 +157,25 @@ func (s *scanner) amount(what string) (*big.Rat, noun, error) {
 	return value, counted, nil
 }
 
-// checkByteUnit rejects units that many people would read as bits.
-func checkByteUnit(number, prefix, suffix, unit string) error {
-	if strings.HasSuffix(unit, "B") || strings.HasPrefix(suffix, "byte") {
-		return nil
+// bitsOrBytes rejects the next token, a unit that many people would read as bits.
+func (s *scanner) bitsOrBytes(start int, number, prefix string, value *big.Rat) error {
+	written := s.next()
+	unit := strings.NewReplacer("KI", "Ki", "K", "k", "I", "i").Replace(strings.ToUpper(prefix)) + "B"
+	if strings.HasSuffix(strings.ToLower(written), "bps") {
+		unit += "/s"
 	}
-	prefix = strings.NewReplacer("KI", "Ki", "K", "k", "I", "i").Replace(strings.ToUpper(prefix))
-	eighth, _ := strconv.ParseFloat(strings.ReplaceAll(number, "_", ""), 64)
-	return fmt.Errorf("%q may be bits or bytes; write %s%sB/s for bytes, or %s%[3]sB/s for that many bits",
-		number+unit, number, prefix, formatNumber(eighth/8))
+	bits, _ := value.Float64()
+	problem := fmt.Sprintf("%q may be bits or bytes; write B for bytes, of which 8 bits make one", number+written)
+	return s.mistake(problem, start, number+unit, formatNumber(bits/8)+unit)
+}
+
+// milliOrMillion rejects the m just read, which may also be a minute gone astray.
+func (s *scanner) milliOrMillion(start int, number string) error {
+	before, after := s.text[:start]+number, s.text[s.end:]
+	return &mistake{
+		fmt.Sprintf("%q may be milli or million; write M for millions", number+"m"),
+		[]string{before + "M" + after, before + "/min" + strings.TrimPrefix(after, "/s")},
+	}
 }
 
 func (s *scanner) noun() noun {
@@ -152,7 +190,7 @@ func (s *scanner) noun() noun {
 func (s *scanner) duration(what string) (time.Duration, error) {
 	total := new(big.Rat)
 	for first := true; first || s.atDuration(); first = false {
-		count := big.NewRat(1, 1)
+		start, count := s.offset(), big.NewRat(1, 1)
 		if s.atNumber() {
 			var err error
 			if count, err = s.number(what); err != nil {
@@ -162,7 +200,7 @@ func (s *scanner) duration(what string) (time.Duration, error) {
 		if count.Sign() < 0 {
 			return 0, fmt.Errorf("a time cannot be negative; expected %s", what)
 		}
-		unit, err := s.timeUnit(what)
+		unit, err := s.timeUnit(what, start, count)
 		if err != nil {
 			return 0, err
 		}
@@ -174,18 +212,30 @@ func (s *scanner) duration(what string) (time.Duration, error) {
 	return time.Duration(total.Num().Int64()), nil
 }
 
-func (s *scanner) timeUnit(what string) (time.Duration, error) {
-	if fixed, found := calendarUnits[s.peek()]; found {
-		return 0, fmt.Errorf("%q has no fixed length; write %s", s.next(), fixed)
+func (s *scanner) timeUnit(what string, start int, count *big.Rat) (time.Duration, error) {
+	if days, found := unevenUnits[s.peek()]; found {
+		return 0, s.noFixedLength(start, count, days)
 	}
 	unit, found := timeUnits[s.peek()]
 	if !found {
 		return 0, s.expected(what)
 	}
 	if s.next() == "M" {
-		return 0, errors.New(`"M" may be a minute or a month; write min or 30day`)
+		number := s.text[start : s.end-len("M")]
+		return 0, s.mistake(`"M" may be a minute or a month; write min or 30day`, start, number+"min", number+"month", number+"calendar month")
 	}
 	return unit, nil
+}
+
+// noFixedLength rejects count months or years, of which one is about so many days.
+func (s *scanner) noFixedLength(start int, count *big.Rat, days int) error {
+	word := s.next()
+	times, _ := count.Float64()
+	meant := []string{formatNumber(times*float64(days)) + "day"}
+	if times == 1 && unitOf(strings.ToLower(word)) == Month {
+		meant = append(meant, "calendar month")
+	}
+	return s.mistake(fmt.Sprintf("%q has no fixed length, unlike %s", word, meant[0]), start, meant...)
 }
 
 // wholeNumber narrows value to an int, which is what callers count in.

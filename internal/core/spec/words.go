@@ -34,10 +34,18 @@ var timeUnits = vocabulary(map[time.Duration]string{
 	7 * day:          "w wk week weeks",
 })
 
-// calendarUnits have no one length; each maps to a spelling that has.
-var calendarUnits = vocabulary(map[string]string{
-	"30day":  "mo mon month months",
-	"365day": "y yr year years",
+// unevenUnits have no one length; each maps to its usual days.
+var unevenUnits = vocabulary(map[int]string{
+	daysInMonth: "mo mon month months",
+	365:         "y yr year years",
+})
+
+var settings = vocabulary(map[string]string{
+	"smooth": "smooth",
+	"warmup": "warmup warm-up",
+	"cold":   "cold",
+	"from":   "from start starting",
+	"burst":  "burst",
 })
 
 var multipliers = map[string]int64{
