@@ -6,7 +6,7 @@ go 1.26.0
 // program that uses pace. .ci/run tests with the newest too.
 require (
 	github.com/prometheus/client_golang v1.15.0
-	github.com/redis/go-redis/v9 v9.19.0 // the first that honours NoRetry
+	github.com/redis/go-redis/v9 v9.20.0 // 9.19 brought NoRetry, but its Close can hang
 	github.com/spf13/cobra v1.7.0 // the first whose zsh completion can be sourced
 	github.com/spf13/pflag v1.0.7 // the first with Func and InvalidValueError
 	golang.org/x/net v0.21.0
