@@ -121,11 +121,14 @@ func (l *Limiter) Pause(_ context.Context, d time.Duration) error {
 }
 
 // Reset makes the limiter as new: usage, debt and any pause are forgotten.
-// Waiters keep their places, and earlier grants can no longer be refunded.
+// Waiters and calls in flight stay, and earlier grants can no longer be refunded.
 func (l *Limiter) Reset() { reset(l, 0) }
 
 // Status reports the limiter's state and takes nothing.
 func (l *Limiter) Status() Status { return status(l, 0) }
+
+// Usage reports what is left of each of the limit's [Limit.Parts], and takes nothing.
+func (l *Limiter) Usage() []Usage { return usage(l, 0) }
 
 // Limit returns the limit in force.
 func (l *Limiter) Limit() Limit {

@@ -73,9 +73,6 @@ func (l *Line) estimate(n, now int64) int64 {
 	if !fits {
 		permits = math.MaxInt64
 	}
-	if !l.Rule.Additive() {
-		return b.firstDue
-	}
 	return max(b.firstDue, l.Rule.DueBehind(&l.State, permits, int64(b.calls), n, from))
 }
 

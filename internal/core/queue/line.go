@@ -4,6 +4,7 @@ package queue
 
 import (
 	"math"
+	"math/rand/v2"
 
 	"github.com/pace/pace/internal/core/model"
 )
@@ -23,13 +24,19 @@ type Line struct {
 	inFlight    int
 	pausedUntil int64
 	overslept   overslept
-	backlog     *backlog // nil unless somebody waits
+	editions    []edition // the latest first
+	since       int64     // as in an edition
+	backlog     *backlog  // nil unless somebody waits
 	start       model.Start
 	tookOne     bool
 }
 
-// Era counts the events that wiped a line's charges.
+// Era names the charges that a state holds. It counts the events that wiped them.
 type Era struct{ Resets, Reshapes uint32 }
+
+// NewEra returns an era for a limit that lines will move to. It is random, so that
+// it differs from those of other limits, in any process.
+func NewEra() Era { return Era{Reshapes: rand.Uint32()} }
 
 // After returns the era that follows a change of rule.
 func (e Era) After(change *model.Change) Era {
@@ -56,7 +63,7 @@ func (l *Line) Begin(rule *model.Rule, start model.Start, now int64) {
 
 // Resume makes l the Plain line that has the given state.
 func (l *Line) Resume(rule *model.Rule, start model.Start, state model.State, era Era) {
-	*l = Line{Rule: rule, State: state, Era: era, MaxInFlight: l.MaxInFlight, pausedUntil: math.MinInt64, start: start}
+	*l = Line{Rule: rule, State: state, Era: era, MaxInFlight: l.MaxInFlight, pausedUntil: math.MinInt64, since: math.MinInt64, start: start}
 }
 
 // Held reports whether waiters, a pause or the want of a place keep new calls from passing.
@@ -69,7 +76,9 @@ func (l *Line) InUse(now int64) bool {
 }
 
 // Plain reports whether the line is no more than its Rule, State and Era.
-func (l *Line) Plain(now int64) bool { return !l.InUse(now) && l.overslept.credit(now) == 0 }
+func (l *Line) Plain(now int64) bool {
+	return !l.InUse(now) && l.overslept.credit(now) == 0 && l.lastLapse(now) == now
+}
 
 // Waiters returns how many callers wait.
 func (l *Line) Waiters() int {
@@ -87,7 +96,9 @@ func (l *Line) Try(n, now int64) bool {
 	case credit > 0:
 		ok = l.tryWithCredit(n, credit, now)
 	default:
-		ok = l.Rule.Try(&l.State, n, now)
+		if ok = l.Rule.Try(&l.State, n, now); ok && l.editions != nil {
+			l.chargeEditions(n, now)
+		}
 	}
 	// A needless write would take the cache line from other cores.
 	if ok && n == 1 && !l.tookOne {
@@ -99,7 +110,12 @@ func (l *Line) Try(n, now int64) bool {
 }
 
 // charge takes n permits for a call that has waited since from and was due at due.
-func (l *Line) charge(n, from, due, now int64) { l.Rule.Serve(&l.State, n, from, due, now) }
+func (l *Line) charge(n, from, due, now int64) {
+	l.Rule.Serve(&l.State, n, from, due, now)
+	if l.editions != nil {
+		l.chargeEditions(n, now)
+	}
+}
 
 // TookOne reports whether a Try since Begin took exactly one permit.
 func (l *Line) TookOne() bool { return l.tookOne }
@@ -124,27 +140,7 @@ func (l *Line) Pause(until, now int64) {
 // Reset forgets all usage and any pause. Waiters and calls in flight stay.
 func (l *Line) Reset(now int64) {
 	l.Rule.Begin(&l.State, l.start, now)
-	l.pausedUntil, l.overslept = math.MinInt64, overslept{}
+	l.pausedUntil, l.overslept, l.editions, l.since = math.MinInt64, overslept{}, nil, math.MinInt64
 	l.Era.Resets++
 	l.review(now)
-}
-
-// Apply moves the line to a new rule, keeping its usage, pause and waiters.
-func (l *Line) Apply(change *model.Change, now int64) {
-	change.Apply(&l.State, l.start, now)
-	l.Rule, l.Era, l.overslept = change.To, l.Era.After(change), overslept{}
-	l.review(now)
-}
-
-// Settle corrects a grant to its actual cost. If cancel, actual is zero and
-// the call itself is given back too.
-func (l *Line) Settle(grant Receipt, actual int64, cancel bool, now int64) {
-	switch overrun := actual - grant.Permits; {
-	case overrun > 0:
-		l.Rule.Overrun(&l.State, overrun, now)
-		l.delay(now)
-	case overrun < 0 && grant.Era == l.Era:
-		l.Rule.Refund(&l.State, grant.Receipt, -overrun, cancel, now)
-		l.disturb(now)
-	}
 }

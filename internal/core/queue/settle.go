@@ -1,0 +1,52 @@
+package queue
+
+import (
+	"slices"
+
+	"github.com/pace/pace/internal/core/model"
+)
+
+// Settle corrects a grant to its actual cost. If cancel, actual is zero and
+// the call itself is given back too.
+func (l *Line) Settle(grant Receipt, actual int64, cancel bool, now int64) {
+	l.dropLapsed(now)
+	current := l.current()
+	// If no edition made the grant, its charges were wiped, or have been forgotten.
+	known := grant.Era == l.Era || slices.ContainsFunc(l.editions, func(e edition) bool { return e.era == grant.Era })
+	overrun := actual - grant.Permits
+	if !known {
+		if overrun <= 0 {
+			return
+		}
+		grant.Era = l.Era
+	}
+	current.settle(&grant, overrun, cancel, now)
+	l.State, l.since = current.state, current.since
+	for i := range l.editions {
+		e := &l.editions[i]
+		if e.settle(&grant, overrun, cancel, now); overrun > 0 && e.era == grant.Era {
+			e.lapses = e.rule.Rested(&e.state, now)
+		}
+	}
+	if overrun > 0 {
+		l.delay(now)
+	} else {
+		l.disturb(now)
+	}
+}
+
+// settle charges an overrun, or refunds a negative one.
+func (e *edition) settle(grant *Receipt, overrun int64, cancel bool, now int64) {
+	switch own := grant.Era == e.era; {
+	case overrun > 0 && own:
+		e.rule.Overrun(&e.state, overrun, now)
+	case overrun > 0:
+		e.guest(overrun, 0, now)
+	case overrun == 0:
+	case own:
+		e.rule.Refund(&e.state, grant.Receipt, -overrun, cancel, now)
+	case grant.Time > e.since:
+		// The rest of the receipt is about the limit that made the grant.
+		e.rule.Refund(&e.state, model.Receipt{Permits: grant.Permits, Time: grant.Time}, -overrun, cancel, now)
+	}
+}
