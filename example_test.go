@@ -154,3 +154,32 @@ func ExampleLimit_UnmarshalText() {
 	// true
 	// true
 }
+
+// Allow 100 calls a minute, and two at a time.
+func ExampleMaxInFlight() {
+	ctx := context.Background()
+	limiter := pace.New(pace.Window(100, time.Minute), pace.MaxInFlight(2))
+
+	for range 2 {
+		grant, err := limiter.Acquire(ctx, 1)
+		if err != nil {
+			log.Fatal(err)
+		}
+		defer grant.Done()
+	}
+	_, err := limiter.AcquireWithin(ctx, 1, 0)
+	fmt.Println(err)
+	// Output: pace: refused: too many calls are in flight (MaxInFlight); retry after 100ms
+}
+
+// Show what is left of each quota.
+func ExampleUsage() {
+	limiter := pace.New(pace.All(pace.Window(10, time.Hour), pace.Window(50, 24*time.Hour)))
+	limiter.TryAcquire(3)
+	for _, part := range limiter.Usage() {
+		fmt.Printf("%v: %d left, full in %v\n", part.Limit, part.Remaining, part.UntilFull.Round(time.Hour))
+	}
+	// Output:
+	// 10/h: 7 left, full in 1h0m0s
+	// 50/day: 47 left, full in 24h0m0s
+}

@@ -26,7 +26,9 @@ type verbs interface {
 	pace.Pauser
 	Acquire(ctx context.Context, n int) (pace.Grant, error)
 	TryAcquire(n int) bool
+	Wait(ctx context.Context) error
 	Reset()
+	Usage() []pace.Usage
 	Status() pace.Status
 }
 

@@ -24,14 +24,23 @@ func (*sleeper) Alarm(int64)  {}
 func (*sleeper) Finished()    {}
 func (s *sleeper) Gone() bool { return s.gone }
 
-// busyLine returns a line that has just granted one permit, and has waiters for one each.
-func busyLine(t *testing.T, limit string, waiters int) (*Line, []*sleeper) {
+func compile(t *testing.T, limit string) *model.Rule {
 	parts, err := spec.Parse(limit)
 	if err != nil {
 		t.Fatal(err)
 	}
-	line, sleepers := new(Line), make([]*sleeper, waiters)
-	line.Begin(model.Compile(parts, nil), model.Fresh, 0)
+	return model.Compile(parts, nil)
+}
+
+func newLine(t *testing.T, limit string) *Line {
+	line := new(Line)
+	line.Begin(compile(t, limit), model.Fresh, 0)
+	return line
+}
+
+// busyLine returns a line that has just granted one permit, and has waiters for one each.
+func busyLine(t *testing.T, limit string, waiters int) (*Line, []*sleeper) {
+	line, sleepers := newLine(t, limit), make([]*sleeper, waiters)
 	line.Try(1, 0)
 	for i := range sleepers {
 		sleepers[i] = join(line, model.Never)
@@ -39,10 +48,12 @@ func busyLine(t *testing.T, limit string, waiters int) (*Line, []*sleeper) {
 	return line, sleepers
 }
 
-func join(line *Line, deadline int64) *sleeper {
+func join(line *Line, deadline int64) *sleeper { return joinAt(line, 1, deadline, 0) }
+
+func joinAt(line *Line, n, deadline, now int64) *sleeper {
 	s := new(sleeper)
-	s.Waiter = Waiter{Caller: s, Permits: 1, Deadline: deadline}
-	line.Join(&s.Waiter, 0)
+	s.Waiter = Waiter{Caller: s, Permits: n, Deadline: deadline}
+	line.Join(&s.Waiter, now)
 	return s
 }
 
