@@ -17,10 +17,11 @@ import (
 	"github.com/pace/pace"
 )
 
+const warmUp = 100 * time.Millisecond
+
 // BenchmarkAchievedRate saturates a limiter on the real clock. Every contender
 // may store 10 ms of the rate, except Smooth, which keeps its default.
 func BenchmarkAchievedRate(b *testing.B) {
-	const warmUp = 100 * time.Millisecond
 	ours := func(limit pace.Limit) func() {
 		l := pace.New(limit)
 		return func() { _, _ = l.Acquire(context.Background(), 1) }
@@ -44,14 +45,42 @@ func BenchmarkAchievedRate(b *testing.B) {
 				{"pace-warmup", func() func() { return ours(pace.WarmUp(r, warmUp)) }},
 			} {
 				b.Run(fmt.Sprintf("rate=%d,goroutines=%d/%s", perSecond, goroutines, c.name), func(b *testing.B) {
-					achieved, cpu := saturate(b, c.make(), goroutines, 2*warmUp)
-					b.ReportMetric(0, "ns/op")
-					b.ReportMetric(100*achieved/float64(perSecond), "%rate")
-					b.ReportMetric(100*cpu, "%core")
+					reportRate(b, c.make(), perSecond, goroutines)
 				})
 			}
 		}
 	}
+}
+
+// BenchmarkSmallBurst is one caller in a loop, with a limiter that stores one
+// permit or none. Timers are far coarser than the interval between permits.
+func BenchmarkSmallBurst(b *testing.B) {
+	type waiter interface{ Wait(context.Context) error }
+	for _, perSecond := range []int{1000, 30_000, 1_000_000} {
+		r := pace.PerSecond(float64(perSecond))
+		for _, c := range []struct {
+			name string
+			make func() waiter
+		}{
+			{"xtime", func() waiter { return rate.NewLimiter(rate.Limit(perSecond), 1) }},
+			{"pace-bucket", func() waiter { return pace.New(pace.Bucket(r, 1)) }},
+			{"pace-smooth", func() waiter { return pace.New(pace.Smooth(r).WithBurst(0)) }},
+			{"pace-warmup", func() waiter { return pace.New(pace.WarmUp(r, warmUp).WithBurst(0)) }},
+			{"pace-key", func() waiter { return pace.NewKeyed(pace.Bucket(r, 1)).For("key") }},
+		} {
+			b.Run(fmt.Sprintf("rate=%d/%s", perSecond, c.name), func(b *testing.B) {
+				l := c.make()
+				reportRate(b, func() { _ = l.Wait(context.Background()) }, perSecond, 1)
+			})
+		}
+	}
+}
+
+func reportRate(b *testing.B, wait func(), perSecond, goroutines int) {
+	achieved, cpu := saturate(b, wait, goroutines, 2*warmUp)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(100*achieved/float64(perSecond), "%rate")
+	b.ReportMetric(100*cpu, "%core")
 }
 
 // saturate returns the grants a second and the cores used, from the first grant

@@ -4,6 +4,7 @@ package limiter
 import (
 	"context"
 	"fmt"
+	"math"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -23,6 +24,8 @@ const plenty = 1_000_000_000
 var (
 	fast   = pace.PerSecond(plenty)
 	scarce = pace.Per(1, time.Hour)
+	window = pace.Window(plenty, time.Second)
+	daily  = pace.Calendar(plenty, pace.Day, nil)
 )
 
 type contender struct {
@@ -112,9 +115,10 @@ func BenchmarkTryRefused(b *testing.B) {
 func BenchmarkTryOtherKinds(b *testing.B) {
 	for _, goroutines := range []int{1, 8} {
 		race(b, fmt.Sprintf("granted,goroutines=%d", goroutines), goroutines, true, allows(plenty, plenty),
-			tries("pace-warmup", pace.WarmUp(fast, time.Hour)), tries("pace-window", pace.Window(plenty, time.Second)))
+			tries("pace-warmup", pace.WarmUp(fast, time.Hour)), tries("pace-window", window), tries("pace-calendar", daily))
 		race(b, fmt.Sprintf("refused,goroutines=%d", goroutines), goroutines, false, allows(rate.Every(time.Hour), 1),
-			tries("pace-warmup", pace.WarmUp(scarce, time.Hour)), tries("pace-window", pace.Window(1, time.Hour)))
+			tries("pace-warmup", pace.WarmUp(scarce, time.Hour)), tries("pace-window", pace.Window(1, time.Hour)),
+			tries("pace-calendar", pace.Calendar(1, pace.Month, nil)))
 	}
 }
 
@@ -153,7 +157,7 @@ func BenchmarkAcquire(b *testing.B) {
 			return func(int) bool { return l.Wait(ctx) == nil }
 		}},
 		waits("pace-smooth", pace.Smooth(fast)), waits("pace-bucket", pace.Bucket(fast, plenty)),
-		waits("pace-warmup", pace.WarmUp(fast, time.Hour)), waits("pace-window", pace.Window(plenty, time.Second)))
+		waits("pace-warmup", pace.WarmUp(fast, time.Hour)), waits("pace-window", window), waits("pace-calendar", daily))
 
 	// Both say how long the wait would have been, and take nothing.
 	race(b, "refused", 1, false,
@@ -198,6 +202,13 @@ func BenchmarkOtherVerbs(b *testing.B) {
 		func(l *rate.Limiter, i int) bool { l.SetLimit(rate.Limit(1000 + i%2)); return true },
 		func(l *pace.Limiter, i int) bool {
 			return l.SetLimit(bucket.WithRate(pace.PerSecond(float64(1000+i%2)))) == nil
+		})
+	// Rates that a controller computes have no short decimal form.
+	computed := func(i int) float64 { return 1000 * math.Sqrt(float64(2+i%1000)) }
+	pair("set-limit-float",
+		func(l *rate.Limiter, i int) bool { l.SetLimit(rate.Limit(computed(i))); return true },
+		func(l *pace.Limiter, i int) bool {
+			return l.SetLimit(bucket.WithRate(pace.PerSecond(computed(i)))) == nil
 		})
 	pair("new",
 		func(*rate.Limiter, int) bool { return rate.NewLimiter(plenty, plenty).Allow() },
