@@ -30,12 +30,13 @@ func (e *edition) convert(change *model.Change, start model.Start, now int64) {
 	}
 }
 
-// guest charges what another limit has granted. A limit in debt may count only a part.
+// guest charges what another limit has granted. A meter that this empties may have
+// counted only a part.
 func (e *edition) guest(permits, calls, now int64) {
-	if e.rule.Due(&e.state, 0, now) > now {
+	e.rule.Guest(&e.state, permits, calls, now)
+	if e.rule.Meters() > 0 && e.rule.Due(&e.state, 1, now) > now {
 		e.since = now
 	}
-	e.rule.Guest(&e.state, permits, calls, now)
 }
 
 func (l *Line) current() edition {

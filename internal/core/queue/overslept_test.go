@@ -88,3 +88,13 @@ func TestWaitingForAPlaceEarnsNoCredit(t *testing.T) {
 		t.Fatalf("outcome %d, and %d more pass", s.Outcome, got)
 	}
 }
+
+func TestSettlingKeepsTheCredit(t *testing.T) {
+	line, now := wokenLate(t, "1/ms burst 2", 0)
+	s := joinAt(line, 2, model.Never, now)
+	line.Advance(now + 8*ms)
+	line.Settle(s.Receipt, 3, false, now+8*ms)
+	if got := tries(line, now+8*ms); got != 6 {
+		t.Fatalf("%d pass", got)
+	}
+}

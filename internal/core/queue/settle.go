@@ -20,7 +20,11 @@ func (l *Line) Settle(grant Receipt, actual int64, cancel bool, now int64) {
 		}
 		grant.Era = l.Era
 	}
-	current.settle(&grant, overrun, cancel, now)
+	asOf := now
+	if l.Rule.Additive() && l.editions == nil {
+		asOf -= l.overslept.credit(now) // bringing a meter up to now would spill the credit
+	}
+	current.settle(&grant, overrun, cancel, asOf)
 	l.State, l.since = current.state, current.since
 	for i := range l.editions {
 		e := &l.editions[i]
