@@ -80,3 +80,6 @@ func (k Key) Reset() { reset(k.keyed, k.hash) }
 
 // Status reports the key's state and takes nothing.
 func (k Key) Status() Status { return status(k.keyed, k.hash) }
+
+// Usage reports what is left of each part of the key's limit, and takes nothing.
+func (k Key) Usage() []Usage { return usage(k.keyed, k.hash) }

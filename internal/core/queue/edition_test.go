@@ -100,12 +100,13 @@ func TestRefundReachesEveryEditionThatCountedTheGrant(t *testing.T) {
 func TestRefundSkipsAnEditionThatDidNotCountTheGrant(t *testing.T) {
 	m := newMover(t, "10/h burst 10")
 	old := m.take(10)
-	m.under("100/h").take(10)
-	uncounted := m.take(10) // the bucket is in debt by now
-	m.Settle(uncounted, 0, true, m.now)
-	m.Settle(old, 0, true, m.now)
-	m.wantLeft(90)
+	m.under("100/h")
+	m.now += ms
+	m.Settle(m.take(10), 0, true, m.now) // the bucket had nothing left to count it with
 	m.under("10/h burst 10").wantLeft(0)
+	m.under("100/h").take(10)
+	m.Settle(old, 0, true, m.now) // nor does a window start from what a bucket has used
+	m.wantLeft(90)
 }
 
 func TestOverrunIsPaidInFullByTheLimitThatGranted(t *testing.T) {

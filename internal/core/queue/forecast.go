@@ -55,9 +55,13 @@ func (l *Line) Hopeless(due, deadline, now int64) bool {
 }
 
 // sums reports whether the sum of the waiters says all about them.
+//
+// It does for an additive rule. For single permits under a lone Window or Calendar
+// it misses only how a long log rounds its times, which is not worth a long walk.
 func (l *Line) sums() bool {
-	_, fits := l.backlog.permits.Int64()
-	return fits && l.Rule.Additive()
+	b := l.backlog
+	permits, fits := b.permits.Int64()
+	return fits && (l.Rule.Additive() || b.count > stepsPerCall && permits == int64(b.calls) && len(l.Rule.Specs()) == 1)
 }
 
 // estimate is Forecast from what is already known.

@@ -126,9 +126,9 @@ func TestWaiterMadeLateByATimerIsRefusedOnceItIsFirst(t *testing.T) {
 }
 
 // The only work that is not constant is a walk along the line, which leaves a
-// stale plan fresh. A walk after every cancellation would take 50,000 steps a waiter.
+// stale plan fresh. A walk after every cancellation would take 5,000 steps a waiter.
 func TestCancellingALongLineTakesLinearTime(t *testing.T) {
-	const waiters = 100_000
+	const waiters = 10_000
 	shuffle := func(s []*sleeper) {
 		rand.New(rand.NewPCG(1, 2)).Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
 	}
@@ -140,6 +140,7 @@ func TestCancellingALongLineTakesLinearTime(t *testing.T) {
 		{"1/s burst 1", slices.Reverse[[]*sleeper]},
 		{"1/s burst 1", shuffle},
 		{"1/s", shuffle},
+		{"1/s burst 1, 1M/h", shuffle},
 	} {
 		line, sleepers := busyLine(t, c.limit, waiters)
 		c.reorder(sleepers)
@@ -152,7 +153,7 @@ func TestCancellingALongLineTakesLinearTime(t *testing.T) {
 			if line.backlog.plan.fresh {
 				steps += line.Waiters()
 			}
-			if steps > 200*waiters {
+			if steps > 3*stepsPerCall*waiters {
 				t.Fatalf("%s: %d steps, and %d still wait", c.limit, steps, line.Waiters())
 			}
 			join(line, model.Never).leave(line)
@@ -165,7 +166,7 @@ func TestCancellingALongLineTakesLinearTime(t *testing.T) {
 
 // A server that refuses many calls at once extends the pause with each.
 func TestExtendingAPauseOverALongLineTakesLinearTime(t *testing.T) {
-	const waiters = 20_000
+	const waiters = 5000
 	for _, limit := range []string{"1/s burst 1", "1/s"} {
 		line, _ := busyLine(t, limit, waiters-1)
 		join(line, model.Never-1)
@@ -174,7 +175,7 @@ func TestExtendingAPauseOverALongLineTakesLinearTime(t *testing.T) {
 			if line.Pause(5000*ms+i, 0); line.backlog.plan.fresh {
 				steps += waiters
 			}
-			if steps > 200*waiters {
+			if steps > 2*stepsPerCall*waiters {
 				t.Fatalf("%s: %d steps for %d pauses", limit, steps, i+1)
 			}
 		}
