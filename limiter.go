@@ -125,7 +125,16 @@ func (l *Limiter) Pause(_ context.Context, d time.Duration) error {
 func (l *Limiter) Reset() { reset(l, 0) }
 
 // Status reports the limiter's state and takes nothing.
-func (l *Limiter) Status() Status { return status(l, 0) }
+func (l *Limiter) Status() Status {
+	fast := l.fast.Load()
+	// As in swap, the word is read before the clock.
+	if word, now := fast.word.Load(), l.now(); word != parked && fast.Frame.Covers(now) {
+		if room := fast.Frame.Room(word, now); room.Remaining > 0 {
+			return Status{Remaining: narrow(room.Remaining)}
+		}
+	}
+	return status(l, 0)
+}
 
 // Usage reports what is left of each of the limit's [Limit.Parts], and takes nothing.
 func (l *Limiter) Usage() []Usage { return usage(l, 0) }
@@ -161,7 +170,17 @@ func (l *Limiter) settle(_ context.Context, key uint64, receipt queue.Receipt, a
 	return nil
 }
 
-func (l *Limiter) release(key uint64) { release(l, key) }
+func (l *Limiter) release(key uint64) {
+	l.mu.Lock()
+	alone := l.line.Waiters() == 0
+	if alone {
+		l.line.Release(l.latest) // with nobody to serve, the clock need not be read
+	}
+	l.mu.Unlock()
+	if !alone {
+		release(l, key)
+	}
+}
 
 func (l *Limiter) open(uint64) (*queue.Line, int64) {
 	var now int64
