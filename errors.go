@@ -13,7 +13,7 @@ var (
 	// ErrRefused means "not yet". It matches every [RefusedError].
 	ErrRefused = errors.New("pace: refused")
 	// ErrTooLarge means "never": the call asks for more than a Bucket's burst
-	// or a Window's permits.
+	// or the permits of a Window or Calendar.
 	ErrTooLarge = errors.New("pace: more permits than the limit can ever grant")
 )
 

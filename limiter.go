@@ -13,7 +13,8 @@ import (
 
 // A Limiter grants permits under a [Limit]. Pick the verb by what should happen
 // when permits are short: Acquire waits, AcquireWithin waits only if that will
-// be soon enough, and TryAcquire never waits.
+// be soon enough, and TryAcquire never waits. Wait is Acquire for one permit, with
+// no [Grant] to keep.
 //
 // Waiters are served in order of arrival and nobody overtakes them. A call that
 // fails takes nothing. A Limiter is safe for concurrent use, runs no goroutine
@@ -21,10 +22,14 @@ import (
 type Limiter struct {
 	swapper
 	maxWaiters int
+	wall       model.Wall // the clock's, bound once
 	fast       atomic.Pointer[fastPath]
+	_          [cacheLine]byte // what is above is only read
 
+	// A call under the lock writes these, so they lie together.
 	mu     sync.Mutex
 	latest int64      // the time of the last opening
+	words  [6]uint64  // the memory of the line's State, if that is small
 	line   queue.Line // its State is out of date while the fast path is open
 }
 
@@ -42,16 +47,23 @@ const (
 	parked    = model.Reserved
 )
 
+// noFastPath is shared by the limiters that have none. Its word stays parked.
+var noFastPath = func() *fastPath {
+	fast := new(fastPath)
+	fast.word.Store(parked)
+	return fast
+}()
+
 // New returns a limiter for limit. It panics with the error of [Limit.Validate].
 func New(limit Limit, opts ...Option) *Limiter {
-	clock := clock{time.Now()}
-	rule, err := limit.compile(clock.wall)
+	l := &Limiter{swapper: swapper{clock: clock{time.Now()}}}
+	l.wall = l.clock.wall
+	rule, err := limit.compile(l.wall)
 	if err != nil {
 		panic(err)
 	}
 	bounds := boundsOf("New", opts, "MaxWaiters", "MaxInFlight")
-	l := &Limiter{swapper: swapper{clock: clock}, maxWaiters: bounds.waiters}
-	l.line.MaxInFlight = bounds.inFlight
+	l.maxWaiters, l.line.MaxInFlight, l.line.State = bounds.waiters, bounds.inFlight, l.words[:0]
 	l.line.Begin(rule, model.Fresh, 0)
 	l.replaceFastPath(0)
 	return l
@@ -148,20 +160,23 @@ func (l *Limiter) Limit() Limit {
 
 // SetLimit changes the limit at once, for debt and for waiters too, and keeps
 // the usage: Smooth and WarmUp stay as full and as warm as they were, a Bucket
-// keeps its permits up to the new burst, and a Window keeps its log. A part whose
-// kind changes starts as new. After an infinite rate, Smooth and Bucket are full
-// and WarmUp is warm. An invalid limit is an error and changes nothing.
+// keeps its permits up to the new burst, and a Window or Calendar counts the grants
+// that any old one remembers. A lower rate never lengthens a debt. Any other part
+// whose kind changes starts as new. After an infinite rate, Smooth and Bucket are
+// full and WarmUp is warm. An invalid limit is an error and changes nothing.
 func (l *Limiter) SetLimit(limit Limit) error {
 	rule, err := limit.compile(l.wall)
 	if err != nil {
 		return err
 	}
 	line, now := l.open(0)
-	defer l.mu.Unlock()
-	if !slices.Equal(rule.Specs(), line.Rule.Specs()) {
-		line.Apply(model.NewChange(line.Rule, rule), now)
+	if slices.Equal(rule.Specs(), line.Rule.Specs()) {
+		l.close(0, line, now)
+		return nil
 	}
+	line.Apply(model.NewChange(line.Rule, rule), now)
 	l.replaceFastPath(now)
+	l.mu.Unlock()
 	return nil
 }
 
@@ -218,10 +233,12 @@ func (l *Limiter) close(_ uint64, _ *queue.Line, now int64) {
 // replaceFastPath leaves the old fast path parked for good, so that a caller who still
 // holds it cannot apply its constants to a word that means something else.
 func (l *Limiter) replaceFastPath(now int64) {
-	fast := &fastPath{Packing: queue.NewPacking(l.line.Rule, l.line.Era, now)}
-	if l.line.MaxInFlight > 0 {
-		fast.Frame = model.Frame{} // a word cannot count places
+	packing := queue.NewPacking(l.line.Rule, l.line.Era, now)
+	if !packing.Frame.Exists() || l.line.MaxInFlight > 0 { // a word cannot count places
+		l.fast.Store(noFastPath)
+		return
 	}
+	fast := &fastPath{Packing: packing}
 	fast.word.Store(parked)
 	l.unpark(fast, now)
 	l.fast.Store(fast)

@@ -192,3 +192,17 @@ func TestGrantPromisesNothingThatBelongsToThoseBehind(t *testing.T) {
 		large.leave()
 	})
 }
+
+// The bar is low enough for a busy machine. A line that lost the time by which each
+// timer is late would grant about a thousand a second.
+func TestSmallBurstOutrunsTheTimersOnTheRealClock(t *testing.T) {
+	for _, build := range []builder{newLimiter, newKey} {
+		s, granted := build(t, parse(t, "30000/s burst 1")), 0
+		for ; s.elapsed() < 300*ms; granted++ {
+			must(t, s.Wait(t.Context()))
+		}
+		if most := 1 + int(30_000*s.elapsed().Seconds()); granted < 1500 || granted > most {
+			t.Errorf("%d were granted, of at most %d", granted, most)
+		}
+	}
+}

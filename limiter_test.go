@@ -1,0 +1,57 @@
+package pace
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/pace/pace/internal/core/model"
+)
+
+// These tests look inside a Limiter, at what only a rare race would show from outside.
+
+// A caller reads the clock before it takes the lock, and may stall in between.
+func TestLineNeverSeesTimeGoBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := New(Window(2, time.Minute))
+		time.Sleep(time.Hour)
+		l.TryAcquire(1)
+		l.epoch = l.epoch.Add(time.Hour) // the next reading is an hour stale
+		if grant, err := l.Acquire(t.Context(), 1); err != nil || grant.Refill != time.Minute {
+			t.Fatalf("refill in %v, error %v", grant.Refill, err)
+		}
+	})
+}
+
+// The word of an old fast path would issue receipts of an era that has ended.
+func TestResetOpensAFastPathOfTheNewEra(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := New(Bucket(Per(1, time.Hour), 10))
+		l.Reset()
+		if l.fast.Load().word.Load() == parked {
+			t.Fatal("the fast path stays parked")
+		}
+		grant, err := l.Acquire(t.Context(), 4)
+		if err != nil || grant.Cancel(t.Context()) != nil || l.Status().Remaining != 10 {
+			t.Fatalf("error %v, and %d remain after the refund", err, l.Status().Remaining)
+		}
+	})
+}
+
+// At a permit a nanosecond a word counts permits, so a debt can land on any value.
+func TestDebtAtTheEndOfTheWordsRangeIsKept(t *testing.T) {
+	for _, debt := range []int64{model.Reserved - 1, model.Reserved, model.Reserved + 1} {
+		synctest.Test(t, func(t *testing.T) {
+			l := New(Smooth(Per(1, time.Nanosecond)).WithBurst(0))
+			line, now := l.open(0)
+			line.Try(debt, now)
+			l.close(0, line, now)
+			if word := l.fast.Load().word.Load(); word != min(debt, parked) {
+				t.Errorf("a debt of %d is the word %d", debt, word)
+			}
+			if l.TryAcquire(1) || l.Status().NextPermit != time.Duration(debt) {
+				t.Errorf("a debt of %d lasts %d", debt, l.Status().NextPermit)
+			}
+		})
+	}
+}
