@@ -30,7 +30,7 @@ type tally struct {
 	// back, so a clock that is set back opens no period twice.
 	end  int64
 	used int64 // above the quota only by a change of limit or a guest, and then not owed
-	owed int64 // to the periods that follow: overruns, and leases that reach into the next
+	owed int64 // of overruns, to the periods that follow
 	// The grants that it counts were made from first to last, in the model's time.
 	first, last int64
 }
@@ -82,12 +82,7 @@ func (c *calendar) open(s State, now int64) (t *tally, wall int64) {
 }
 
 // left is the permits that t's period still has, or less than none while it owes.
-func (c *calendar) left(t *tally) int64 {
-	if t.used < c.quota {
-		return c.quota - t.used
-	}
-	return -t.owed
-}
+func (c *calendar) left(t *tally) int64 { return max(c.quota-t.used, 0) - t.owed }
 
 func (t *tally) count(n, now int64) {
 	if n == 0 {
@@ -127,30 +122,32 @@ func (c *calendar) due(s State, ahead, n, from int64) int64 {
 	return After(from, Until(c.endAfter(t.end, later-1), wall))
 }
 
+// endsBy reports whether the period that it is in at now has ended at a later time.
+func (c *calendar) endsBy(s State, now, later int64) bool {
+	t, wall := c.open(s, now)
+	return later-now >= Until(t.end, wall)
+}
+
 func (c *calendar) charge(s State, ch charge) State {
-	t, wall := c.open(s, ch.now)
-	if ch.guest {
-		t.count(ch.permits, ch.now)
-		return s
+	t, _ := c.open(s, ch.now)
+	fits := ch.permits
+	if !ch.guest {
+		fits = min(fits, max(c.left(t), 0))
 	}
-	fits := min(ch.permits, max(c.quota-t.used, 0))
 	t.count(fits, ch.now)
-	if ch.until-ch.now >= Until(t.end, wall) {
-		fits = 0 // a lease that may be spent in either period counts in both
-	}
 	t.owed = saturatingAdd(t.owed, ch.permits-fits)
 	return s
 }
 
 func (c *calendar) refund(s State, n int64, grant granted, now int64) State {
-	if t, _ := c.open(s, now); grant.time >= t.first {
-		wasFull := t.used >= c.quota
-		if t.used -= min(n, t.used); wasFull { // what is owed takes the room that this has made
-			paid := min(max(c.quota-t.used, 0), t.owed)
-			t.used, t.owed = t.used+paid, t.owed-paid
-		}
+	t, _ := c.open(s, now)
+	if grant.time < t.first {
+		return s
 	}
-	return s
+	// What is owed takes the room that this makes.
+	owed := t.owed
+	t.used, t.owed = t.used-min(n, t.used), 0
+	return c.charge(s, charge{permits: owed, now: now})
 }
 
 func (c *calendar) room(s State, now int64) (calls, refill int64) {
@@ -199,5 +196,5 @@ func (c *calendar) inherit(s State, h history, now int64) State {
 	if t.used > 0 {
 		t.first = min(t.first, max(h.since, c.horizon(now)))
 	}
-	return c.charge(s, charge{permits: h.owed, now: now, until: now})
+	return c.charge(s, charge{permits: h.owed, now: now})
 }

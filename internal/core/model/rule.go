@@ -75,16 +75,31 @@ func (r *Rule) Try(s *State, n, now int64) bool {
 	return true
 }
 
-// Lease is Try for permits that may be spent as late as until, which is at most
-// Lateness after now. Windows and Calendars count them as if they all were.
-func (r *Rule) Lease(s *State, n, now, until int64) bool {
-	if n > r.Largest || r.Due(s, n, now) > now {
-		return false
-	}
+// Lease takes permits for so many calls, which may be made up to until, at most
+// Lateness after now. Meters are charged as of asOf, and must have let the last
+// call pass by now. A Window counts them all from until, and a Calendar's period
+// must last that long.
+func (r *Rule) Lease(s *State, permits, calls, asOf, now, until int64) bool {
 	until = min(max(until, now), After(now, Lateness))
 	for i := range r.parts {
 		p := &r.parts[i]
-		*s = p.charge(*s, charge{permits: p.cost(n), now: now, until: until})
+		n, from := p.share(permits, calls), now
+		if p.meter != nil {
+			from = asOf
+		}
+		if p.due(*s, max(n-1, 0), min(n, 1), from) > now {
+			return false
+		}
+		if c, ok := p.kind.(*calendar); ok && c.endsBy(*s, now, until) {
+			return false
+		}
+	}
+	for i := range r.parts {
+		p, c := &r.parts[i], charge{now: now, until: until}
+		if c.permits = p.share(permits, calls); p.meter != nil {
+			c.now = asOf
+		}
+		*s = p.charge(*s, c)
 	}
 	return true
 }
@@ -129,16 +144,24 @@ func (r *Rule) Guest(s *State, permits, calls, now int64) {
 // Refund gives back n permits of a grant, and if whole, the call itself to PerCall
 // parts. Each part takes back only what it has not regained by itself.
 func (r *Rule) Refund(s *State, grant Receipt, n int64, whole bool, now int64) {
+	var calls int64
+	if whole {
+		calls = min(n, 1)
+	}
+	r.Return(s, grant, n, calls, now)
+}
+
+// Return is Refund for what is left of a lease: permits, and calls to PerCall parts.
+func (r *Rule) Return(s *State, grant Receipt, permits, calls, now int64) {
 	for i := range r.parts {
 		p := &r.parts[i]
-		if p.perCall && !whole {
-			continue
-		}
 		own := granted{permits: p.cost(grant.Permits), time: grant.Time}
 		if p.meter != nil {
 			own.lacked = grant.Lack(int(p.rank))
 		}
-		*s = p.refund(*s, p.cost(n), own, now)
+		if n := p.share(permits, calls); n > 0 {
+			*s = p.refund(*s, n, own, now)
+		}
 	}
 }
 
