@@ -136,6 +136,13 @@ func TestCallWhosePermitsAreTooFarDoesNotWaitForAPlace(t *testing.T) {
 		hasty := s.join(1, second-1)
 		hasty.endsAt(0, pace.ErrRefused)
 		equal(t, "retry after", retryAfter(t, hasty.err), second)
+
+		ahead := s.join(1, time.Minute)
+		time.Sleep(5 * second)
+		s.join(1, second-1).endsAt(5*second, pace.ErrRefused)
+		behind := s.join(1, 2*second)
+		behind.endsAt(7*second, pace.ErrRefused)
+		ahead.leave()
 	}, pace.MaxInFlight(1))
 }
 

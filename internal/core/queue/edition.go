@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"math"
 	"slices"
 
 	"github.com/pace/pace/internal/core/model"
@@ -77,6 +78,9 @@ func (l *Line) move(rule *model.Rule, era Era, now int64) {
 		l.editions = slices.Insert(l.editions[:min(len(l.editions), maxEditions-2)], 0, left)
 	}
 	l.enter(rule, next)
+	if b := l.backlog; b != nil && rule.Largest < left.rule.Largest {
+		b.someMayBeLate, b.firstDeadline = true, math.MinInt64 // only a walk finds those who are too large
+	}
 	l.delay(now)
 }
 

@@ -170,7 +170,7 @@ func TestWaitersAndAPauseFollowAMove(t *testing.T) {
 	m := newMover(t, "10/h")
 	m.take(10)
 	m.Pause(ms, 0)
-	large, small := joinAt(&m.Line, 10, model.Never, 0), joinAt(&m.Line, 1, model.Never, 0)
+	small, large := joinAt(&m.Line, 1, model.Never, 0), joinAt(&m.Line, 10, model.Never, 0)
 	if m.under("5/s burst 5"); large.Outcome != TooLarge || small.Outcome != Waiting {
 		t.Fatalf("outcomes %d and %d", large.Outcome, small.Outcome)
 	}

@@ -100,7 +100,9 @@ func (l *Line) delay(now int64) {
 }
 
 // fallBehind notes that the waiters may be served later than was forecast.
-func (b *backlog) fallBehind() { b.plan.fresh, b.someMayBeLate = false, b.bounded > 0 }
+func (b *backlog) fallBehind() {
+	b.plan.fresh, b.someMayBeLate = false, b.someMayBeLate || b.bounded > 0
+}
 
 // reviewIfPaid reports whether it has made a review.
 func (l *Line) reviewIfPaid(now int64) bool {

@@ -17,6 +17,7 @@ func (l *Line) serve(now int64) {
 	if b.firstDue < now-model.Lateness {
 		b.fallBehind()
 	}
+	timePassed := now > b.checked
 	b.checked = now
 	var late []*Waiter
 	turn := from // a waiter's turn is no sooner than that of the one before
@@ -34,7 +35,9 @@ func (l *Line) serve(now int64) {
 			b.firstDue = due
 			w.wakeAt(due, now)
 		} else if l.Full() {
-			b.fallBehind()
+			if timePassed {
+				b.fallBehind()
+			}
 			w.wakeAt(model.Never, now) // Release will serve it
 			break
 		} else if w.Caller.Gone() {
