@@ -69,6 +69,7 @@ func (l *Line) move(rule *model.Rule, era Era, now int64) {
 		next.era, next.since = Era{Resets: l.Era.Resets, Reshapes: era.Reshapes}, l.since
 		if left.lapses <= now && l.editions == nil && !l.InUse(now) {
 			rule.Begin(&next.state, l.start, now)
+			next.since = now - 1
 		} else {
 			next.state.CopyFrom(&l.State)
 			next.convert(model.NewChange(l.Rule, rule), l.start, now)

@@ -178,3 +178,13 @@ func TestWaitersAndAPauseFollowAMove(t *testing.T) {
 		t.Fatalf("outcome %d", small.Outcome)
 	}
 }
+
+func TestRefundSkipsAnEditionThatBeganAfterTheGrant(t *testing.T) {
+	m, era := newMover(t, "1k/s"), Era{}
+	old := m.take(5)
+	m.now += 2000 * ms
+	m.under("1/h burst 5").take(4)
+	m.MoveTo(compile(t, "1k/s"), era, m.now)
+	m.Settle(old, 0, true, m.now)
+	m.under("1/h burst 5").wantLeft(1)
+}
