@@ -2,14 +2,13 @@ package pace
 
 import (
 	"github.com/pace/pace/internal/core/bridge"
-	"github.com/pace/pace/internal/core/model"
 	"github.com/pace/pace/internal/core/spec"
 )
 
 func init() {
 	bridge.Parts = func(l bridge.Limit) ([]spec.Part, error) { return l.(Limit).validParts() }
 	bridge.LimitOf = func(parts []spec.Part) bridge.Limit { return limitOf(parts) }
-	bridge.Describe = func(g bridge.Grant, room model.Room, piece int64) { g.(*Grant).describe(room, piece) }
 	bridge.Learns = func(g bridge.Grant) bool { return g.(*Grant).learns }
-	bridge.Refusal, bridge.CheckCall = refusal, checkCall
+	bridge.Refusal, bridge.Cause, bridge.ErrQueueFull = refusal, causeOf, errTooManyWaiters
+	bridge.CheckCall = checkCall
 }

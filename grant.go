@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pace/pace/internal/core/bridge"
 	"github.com/pace/pace/internal/core/model"
 	"github.com/pace/pace/internal/core/queue"
 )
@@ -151,6 +152,9 @@ func NewGrant(s Settler) Grant {
 		g.inFlight, g.learns = inner.inFlight, inner.learns
 	} else {
 		_, g.inFlight = s.(doner)
+	}
+	if described, ok := s.(bridge.Described); ok {
+		g.describe(described.Description())
 	}
 	return g
 }

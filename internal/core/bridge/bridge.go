@@ -19,15 +19,22 @@ type Grant interface {
 	Settle(ctx context.Context, actual int) error
 }
 
+// Described is a pace.Settler from which NewGrant fills in what the grant tells of its limit.
+type Described interface {
+	Description() (room model.Room, piece int64)
+}
+
 var (
 	// Parts returns a limit's parts, or the error of its Validate.
 	Parts func(Limit) ([]spec.Part, error)
 	// LimitOf is the inverse of Parts.
 	LimitOf func([]spec.Part) Limit
-	// Describe fills in what a grant tells of its limit.
-	Describe func(grant Grant, room model.Room, piece int64)
 	// Refusal returns a *pace.RefusedError.
 	Refusal func(retryAfter int64, room model.Room, cause error) error
+	// Cause returns a refusal's Cause, given whether it lacked a place and what else ended it.
+	Cause func(noPlace bool, cause error) error
+	// ErrQueueFull is the Cause of a refusal at MaxWaiters.
+	ErrQueueFull error
 	// Learns reports whether a grant's limiter decides its own pauses from Throttled.
 	Learns func(Grant) bool
 	// CheckCall returns the error of a call that is wrong or already over.

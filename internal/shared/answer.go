@@ -1,0 +1,124 @@
+package shared
+
+import (
+	"github.com/pace/pace/internal/core/bridge"
+)
+
+// conclude passes on the outcome of the visit that was under way.
+func (l *line) conclude(v *Visit, err error) {
+	l.shard.mu.Lock()
+	defer l.unlock()
+	l.underway = false
+	if now := l.client.now(); err != nil {
+		l.survive(v, err, now)
+	} else {
+		l.accept(v, now)
+	}
+}
+
+func (l *line) accept(v *Visit, now int64) {
+	l.served = 0
+	for i := range v.Steps {
+		if step := &v.Steps[i]; step.Verdict == Granted && step.waiter != nil {
+			l.served, l.progress = l.served+1, now
+		}
+	}
+	l.reschedule(v, now)
+	for i := range v.Steps {
+		switch step := &v.Steps[i]; {
+		case step.waiter != nil:
+			l.decide(step, v, now)
+		case step.errand != nil:
+			step.errand.Step, step.errand.limit, step.errand.summary = *step, v.Limit, v.Summary
+			step.errand.finish(nil)
+		}
+	}
+	for _, e := range v.reports {
+		e.finish(nil)
+	}
+	// These were too far back to be listed.
+	for _, w := range v.overdue {
+		if w.waiting() && w.stamp != 0 {
+			l.refuse(w, 0, l.emptyRoom(), l.noPlace, w.cause)
+			l.wanted = true
+		}
+	}
+	if l.places > 0 {
+		l.visitAt = min(l.visitAt, v.began+renewEvery)
+	}
+	l.takeLease(v, now)
+}
+
+// decide gives a waiter its verdict.
+func (l *line) decide(step *Step, v *Visit, now int64) {
+	w := step.waiter
+	if w.waiting() && w.Gone() && step.Verdict == Granted {
+		l.wake(w)
+	}
+	if !w.waiting() { // it left while the visit was under way
+		l.giveBack(step)
+		return
+	}
+	if step.Verdict == Granted || step.Verdict == Waits && w.stamp == 0 {
+		l.refusal = refusal{} // its wait has grown
+	}
+	switch step.Verdict {
+	case Granted:
+		if w.stamp != 0 && v.Summary.Waiters > 0 {
+			step.Room.Remaining = 0 // what is left belongs to those behind
+		}
+		l.grant(w, step.Receipt, step.Room, v.Limit, now)
+	case Waits:
+		l.stamp(w, v.Summary.Stamp)
+	case Late:
+		if w.stamp == 0 && !l.changing() {
+			l.refusal = refusal{v.Limit, w.Permits, v.began, now, step.Wait, step.Room}
+		} else if w.stamp != 0 && l.stamped.Demand().Waiters > maxListed {
+			l.review, l.wanted = true, true // those who were not listed may be late too
+		}
+		l.refuse(w, step.Wait, step.Room, false, w.cause)
+	case NoPlace:
+		l.refuse(w, step.Wait, step.Room, true, w.cause)
+	default:
+		l.refuse(w, step.Wait, step.Room, false, bridge.ErrQueueFull)
+	}
+}
+
+// changing reports whether the answer may be out of date already.
+func (l *line) changing() bool { return len(l.errands) > 0 }
+
+// stamp puts a newcomer on the ticket.
+func (l *line) stamp(w *waiter, stamp int64) {
+	if w.stamp == 0 {
+		l.newcomers.Leave(&w.Waiter)
+		l.stamped.Join(&w.Waiter)
+		w.stamp, w.expected = stamp, l.lastDue
+	}
+	w.stamp = min(w.stamp, stamp) // a key that the store has lost starts its clock anew
+}
+
+// giveBack undoes what the store did for a caller who has left. The next visit
+// tells of the places and the waiters as they are.
+func (l *line) giveBack(step *Step) {
+	if step.Verdict == Granted && step.Permits > 0 {
+		l.add(&errand{Step: refundOf(step.Demand, step.Receipt)})
+	}
+	l.wanted = l.wanted || step.Verdict == Granted || step.Verdict == Waits
+}
+
+// giveBackAll undoes a visit whose answers came after it had timed out.
+func (v *Visit) giveBackAll() {
+	if v.Probe() {
+		return
+	}
+	l := v.line.client.lock(v.Key, v.view)
+	defer l.unlock()
+	for i := range v.Steps {
+		if v.Steps[i].Verb.Asks() {
+			l.giveBack(&v.Steps[i])
+		}
+	}
+	if v.Summary.Lease.Calls > 0 {
+		l.add(&errand{Step: refundOf(v.Summary.Lease, v.Summary.Receipt)})
+	}
+}

@@ -1,0 +1,146 @@
+package shared
+
+import (
+	"hash/maphash"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pace/pace"
+	"github.com/pace/pace/internal/core/model"
+)
+
+// DefaultMaxWaiters is as in memory.
+const DefaultMaxWaiters = 1 << 20
+
+// Config is how a Client reaches its store.
+type Config struct {
+	Store Store
+	// Encode gives a Limit its Encoded form.
+	Encode func(*model.Rule) string
+	// CountsPlaces says that the store has a bound on calls in flight.
+	CountsPlaces bool
+	// Unanswered words the error of a call whose context's deadline passed before
+	// the store answered.
+	Unanswered func(ctxErr error) error
+}
+
+// A Client is the lines of one process on one set of keys.
+type Client struct {
+	Config
+	epoch  time.Time
+	seed   maphash.Seed
+	limits knownLimits
+	// ticketed counts the lines that have a ticket, and so visit by themselves.
+	ticketed atomic.Int64
+	shards   [64]shard
+}
+
+// A shard's lock guards its lines and their waiters.
+type shard struct {
+	mu    sync.Mutex
+	lines map[string]*line
+	// idle has the lines that most recently had nothing left to do. They are kept
+	// for what they remember: how much the key is used, and its last refusal.
+	idle     [64]*line
+	nextIdle int
+}
+
+// A View is a Client's keys under one limit.
+type View struct {
+	client *Client
+	limit  atomic.Pointer[Limit]
+	under  bool
+}
+
+// New returns a new process's view of a store. It fails if limit is invalid.
+func New(config Config, limit pace.Limit) (*View, error) {
+	view := &View{client: &Client{Config: config, epoch: time.Now(), seed: maphash.MakeSeed()}}
+	return view, view.SetLimit(limit)
+}
+
+// Under returns a view of the same keys that judges them by limit.
+func (v *View) Under(limit pace.Limit) (*View, error) {
+	under := &View{client: v.client, under: true}
+	return under, under.SetLimit(limit)
+}
+
+// Limit returns the view's limit.
+func (v *View) Limit() pace.Limit { return v.limit.Load().Value }
+
+// SetLimit changes the view's limit, for those who wait under it too.
+func (v *View) SetLimit(limit pace.Limit) error {
+	old := v.limit.Load()
+	if old != nil && old.Value == limit {
+		return nil
+	}
+	var compiled *Limit
+	var err error
+	if v.under {
+		compiled, err = v.client.known(limit)
+	} else {
+		compiled, err = v.client.compile(limit, time.Now())
+	}
+	if err != nil {
+		return err
+	}
+	if v.limit.Store(compiled); old != nil {
+		v.client.eachLine(func(l *line) {
+			if l.view == v && !l.idle() {
+				l.change()
+			}
+		})
+	}
+	return nil
+}
+
+func (c *Client) now() int64 { return int64(time.Since(c.epoch)) }
+
+// lock returns the line of a key, locked.
+func (c *Client) lock(key string, view *View) *line {
+	s := &c.shards[maphash.String(c.seed, key)%uint64(len(c.shards))]
+	s.mu.Lock()
+	l := s.lines[key]
+	if l == nil {
+		if s.lines == nil {
+			s.lines = map[string]*line{}
+		}
+		l = newLine(c, s, key, view)
+		s.lines[key] = l
+	}
+	return l
+}
+
+// eachLine calls change on every line in turn, locked.
+func (c *Client) eachLine(change func(*line)) {
+	var lines []*line
+	for i := range c.shards {
+		s := &c.shards[i]
+		s.mu.Lock()
+		for _, l := range s.lines {
+			lines = append(lines, l)
+		}
+		s.mu.Unlock()
+	}
+	for _, l := range lines {
+		l.shard.mu.Lock()
+		change(l)
+		l.unlock()
+	}
+}
+
+// retire keeps an idle line for a while, in place of the one kept longest.
+func (s *shard) retire(l *line) {
+	if l.retired {
+		return
+	}
+	if oldest := s.idle[s.nextIdle]; oldest != nil {
+		oldest.retired = false
+		if oldest.idle() && s.lines[oldest.key] == oldest {
+			delete(s.lines, oldest.key)
+		}
+	}
+	l.retired = true
+	s.idle[s.nextIdle] = l
+	s.nextIdle = (s.nextIdle + 1) % len(s.idle)
+}

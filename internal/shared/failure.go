@@ -1,0 +1,79 @@
+package shared
+
+import (
+	"errors"
+	"time"
+
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/queue"
+)
+
+const (
+	// outageGrace is how long past its turn a waiter goes on waiting for a store that
+	// fails, so that a restart or a failover does not empty a long line.
+	outageGrace = int64(time.Second)
+	// busyRetry is the RetryAfter of a call that found the store locked.
+	busyRetry = int64(time.Second)
+)
+
+// survive follows a visit that has no answers. It reads nothing that a store writes,
+// as one that has timed out may still be writing.
+func (l *line) survive(v *Visit, err error, now int64) {
+	defer l.retryLater(now)
+	if busy, ok := errors.AsType[Busy](err); ok {
+		l.askAgain(v, busy.Err, now)
+		return
+	}
+	outage, passes := errors.AsType[Outage](err)
+	if passes {
+		err = outage.Err
+	}
+
+	// Whatever came up meanwhile fails too. It would otherwise wait for one timeout
+	// after another, and pile up.
+	for _, e := range append(v.errands(), l.errands...) {
+		e.finish(err)
+	}
+	for first := l.newcomers.First(); first != nil; first = l.newcomers.First() {
+		l.fail(waiterOf(first), err)
+	}
+	for _, w := range append(v.overdue, l.overdue...) {
+		if w.waiting() {
+			l.fail(w, err)
+		}
+	}
+	l.errands, l.overdue, l.wanted = nil, nil, false
+
+	for first := l.stamped.First(); first != nil; first = l.stamped.First() {
+		w := waiterOf(first)
+		if passes && now < model.After(max(w.expected, l.firstDue), outageGrace) {
+			break
+		}
+		l.fail(w, err)
+	}
+}
+
+// askAgain follows a visit that was not decided. Only those who have no time left
+// are turned away.
+func (l *line) askAgain(v *Visit, cause error, now int64) {
+	l.errands = append(v.errands(), l.errands...)
+	for _, list := range []*queue.Remote{&l.stamped, &l.newcomers} {
+		for next := list.First(); next != nil; {
+			w := waiterOf(next)
+			if next = next.Next(); w.Deadline <= now {
+				l.refuse(w, busyRetry, l.emptyRoom(), false, cause)
+			}
+		}
+	}
+	l.wanted = len(l.errands) > 0 || l.newcomers.First() != nil
+}
+
+func (v *Visit) errands() []*errand {
+	errands := v.reports
+	for i := range v.Steps {
+		if e := v.Steps[i].errand; e != nil {
+			errands = append(errands, e)
+		}
+	}
+	return errands
+}

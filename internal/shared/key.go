@@ -1,0 +1,101 @@
+package shared
+
+import (
+	"context"
+	"time"
+
+	"github.com/pace/pace"
+	"github.com/pace/pace/internal/core/bridge"
+	"github.com/pace/pace/internal/core/maxwait"
+)
+
+// A Key has the verbs of one shared limit.
+type Key struct {
+	View *View
+	Name string
+}
+
+func (k Key) lock() *line { return k.View.client.lock(k.Name, k.View) }
+
+// Acquire is pace.Limiter.AcquireWithin, or with the verb Pass what Wait needs of it.
+func (k Key) Acquire(ctx context.Context, verb Verb, n int, maxWait time.Duration) (pace.Grant, error) {
+	if err := bridge.CheckCall(ctx, n); err != nil {
+		return pace.Grant{}, err
+	}
+	limit, permits := k.View.limit.Load(), int64(n)
+	if permits > limit.Rule.Largest {
+		return pace.Grant{}, pace.ErrTooLarge
+	}
+	longest, cause := maxwait.Of(ctx, maxWait)
+
+	l := k.lock()
+	now := l.client.now() // under the lock, so that no lease is spent after its end
+	l.use.add(permits, now)
+	if receipt, room, leased := l.spendLease(limit, permits, now); leased {
+		l.unlock()
+		return pace.NewGrant(&holding{key: k, permits: permits, receipt: receipt, room: room, piece: limit.Rule.Piece}), nil
+	}
+	if wait, room, refused := l.refusal.recall(limit, permits, int64(longest), now); refused {
+		l.unlock()
+		return pace.Grant{}, bridge.Refusal(wait, room, cause)
+	}
+	w := newWaiter(ctx, k, verb, permits, int64(longest), cause, now)
+	l.join(w)
+	l.unlock()
+
+	if err := w.sleep(l); err != nil {
+		return pace.Grant{}, err
+	}
+	var settler pace.Settler = &w.holding
+	if w.inFlight {
+		settler = inFlight{&w.holding}
+	}
+	grant := pace.NewGrant(settler)
+	grant.Waited = time.Duration(w.waited)
+	return grant, nil
+}
+
+// Pause holds the key's calls in every process. It is sent even if ctx is done.
+func (k Key) Pause(ctx context.Context, d time.Duration) error {
+	return k.run(ctx, &errand{Step: Step{Verb: Pause, MaxWait: int64(max(d, 0))}})
+}
+
+// Reset makes the key like a new one.
+func (k Key) Reset(ctx context.Context) error {
+	_, err := k.ask(ctx, Reset)
+	return err
+}
+
+// Status reports on the key in all processes.
+func (k Key) Status(ctx context.Context) (pace.Status, error) {
+	e, err := k.ask(ctx, Status)
+	if err != nil {
+		return pace.Status{}, err
+	}
+	return pace.Status{
+		Remaining: narrow(e.Room.Remaining), NextPermit: time.Duration(e.Wait),
+		Waiters: narrow(e.summary.Waiters), InFlight: narrow(e.summary.Places),
+	}, nil
+}
+
+// Usage reports on each part of the key's limit.
+func (k Key) Usage(ctx context.Context) ([]pace.Usage, error) {
+	e, err := k.ask(ctx, Usage)
+	if err != nil {
+		return nil, err
+	}
+	usage := make([]pace.Usage, len(e.Usage))
+	for i, part := range e.limit.Value.Parts() {
+		usage[i] = pace.Usage{Limit: part, Remaining: narrow(e.Usage[i].Remaining), UntilFull: time.Duration(e.Usage[i].Whole)}
+	}
+	return usage, nil
+}
+
+// ask runs an errand that serves nobody but its caller.
+func (k Key) ask(ctx context.Context, verb Verb) (*errand, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	e := &errand{Step: Step{Verb: verb}, view: k.View}
+	return e, k.run(ctx, e)
+}

@@ -1,0 +1,112 @@
+package shared
+
+import (
+	"time"
+
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/queue"
+)
+
+// A line is one key in one process. Whoever holds its shard's lock may change it,
+// and sets wanted if the store should hear; unlock does the rest.
+type line struct {
+	client  *Client
+	shard   *shard
+	key     string
+	view    *View  // of the latest call: waiters follow the key to another limit
+	limit   *Limit // of the last visit
+	retired bool   // it is in its shard's idle list
+
+	stamped   queue.Remote // the waiters that are on the ticket
+	newcomers queue.Remote // those behind them, whom the store has yet to answer
+	overdue   []*waiter    // waiters whose deadline has come
+	errands   []*errand
+	places    int64
+
+	wanted   bool // there is reason to visit
+	underway bool // a visit is; there is only ever one, so the store sees all in order
+	schedule
+
+	use     use
+	lease   lease
+	refusal refusal
+
+	timer *time.Timer
+	alarm int64 // what the timer is set for
+}
+
+func newLine(c *Client, s *shard, key string, view *View) *line {
+	return &line{client: c, shard: s, key: key, view: view, schedule: schedule{visitAt: model.Never}, alarm: model.Never}
+}
+
+func (l *line) idle() bool {
+	return !l.wanted && !l.underway && l.visitAt == model.Never && !l.lease.held()
+}
+
+func (l *line) join(w *waiter) {
+	l.newcomers.Join(&w.Waiter)
+	l.wanted, l.use.wantsLease = true, true
+}
+
+// change follows whatever may delay calls: what the line knew no longer holds.
+func (l *line) change() {
+	l.endLease()
+	l.refusal, l.review, l.wanted = refusal{}, true, true
+}
+
+// free gives up a grant's place, and reports whether it still had one.
+func (l *line) free(h *holding) bool {
+	had := h.inFlight
+	if had {
+		h.inFlight = false
+		l.places--
+	}
+	return had
+}
+
+// unlock starts a visit if one is wanted and can go, and sets the timer.
+func (l *line) unlock() {
+	var visit *Visit
+	if l.wanted && !l.underway {
+		visit = l.plan(l.client.now())
+	}
+	next := l.lease.alarm()
+	if !l.underway {
+		next = min(next, l.visitAt)
+	}
+	l.setAlarm(next)
+	if l.idle() {
+		l.shard.retire(l)
+	}
+	l.shard.mu.Unlock()
+	if visit != nil {
+		l.client.Store.Post(visit)
+	}
+}
+
+func (l *line) setAlarm(at int64) {
+	switch {
+	case at == l.alarm:
+	case at == model.Never:
+		l.timer.Stop()
+	case l.timer == nil:
+		l.timer = time.AfterFunc(time.Duration(at-l.client.now()), l.ring)
+	default:
+		l.timer.Reset(time.Duration(at - l.client.now()))
+	}
+	l.alarm = at
+}
+
+// ring goes by the clock, as the alarm may have moved since the timer fired.
+func (l *line) ring() {
+	l.shard.mu.Lock()
+	defer l.unlock()
+	now := l.client.now()
+	if l.alarm <= now {
+		l.alarm = model.Never
+	}
+	if l.lease.alarm() <= now {
+		l.returnLease()
+	}
+	l.wanted = l.wanted || !l.underway && l.visitAt <= now
+}

@@ -1,0 +1,120 @@
+package shared
+
+import (
+	"slices"
+
+	"github.com/pace/pace"
+	"github.com/pace/pace/internal/core/queue"
+)
+
+// maxListed bounds each kind of step in a visit, which keeps the store's work on
+// it to about a millisecond. The rest go in the next.
+const maxListed = 256
+
+// plan makes the next visit of all that has come up since the last.
+func (l *line) plan(now int64) *Visit {
+	v := &Visit{Key: l.key, Limit: l.chooseLimit(), Places: l.places, line: l, began: now}
+	v.view = l.view
+	v.Steps = v.single[:0]
+	l.underway, l.wanted = true, false
+	if l.newcomers.First() != nil {
+		l.returnLease() // they could not use it, and may need its permits
+	}
+
+	l.listErrands(v, false)
+	l.listStamped(v, now)
+	l.listNewcomers(v, now)
+	asked := len(v.Steps)
+	l.listErrands(v, true)
+
+	if l.stamped.First() == nil {
+		l.progress = now
+	}
+	v.Gap = l.gap(l.client.ticketed.Load(), now)
+	if l.use.wantsLease && len(v.Steps) == asked && !l.client.CountsPlaces {
+		v.Lease = l.use.demand(l.roundTrip)
+	}
+	l.use.wantsLease, l.lease.unwanted = false, false
+	return v
+}
+
+// chooseLimit picks the limit of the next visit, for the first call that has one.
+// Calls under other limits take later visits.
+func (l *line) chooseLimit() *Limit {
+	l.errands = slices.DeleteFunc(l.errands, (*errand).needless)
+	if first := l.newcomers.First(); first != nil {
+		l.view = waiterOf(first).key.View
+	}
+	if i := slices.IndexFunc(l.errands, func(e *errand) bool { return e.view != nil }); i >= 0 {
+		l.view = l.errands[i].view
+	}
+	limit := l.view.limit.Load()
+	if l.limit != nil && l.limit != limit {
+		l.returnLease()
+		if l.review = true; limit.Rule.Largest < l.limit.Rule.Largest {
+			l.dropTooLarge(limit)
+		}
+	}
+	l.limit = limit
+	return limit
+}
+
+// listErrands moves the changes, or else the questions, into the visit.
+func (l *line) listErrands(v *Visit, questions bool) {
+	listed := 0
+	l.errands = slices.DeleteFunc(l.errands, func(e *errand) bool {
+		if e.question() != questions {
+			return false
+		}
+		if listed == maxListed || e.view != nil && e.view.limit.Load() != v.Limit {
+			l.wanted = true
+			return false
+		}
+		listed++
+		if e.Verb == 0 {
+			v.reports = append(v.reports, e)
+		} else {
+			v.Steps = append(v.Steps, e.Step)
+			v.Steps[len(v.Steps)-1].errand = e
+		}
+		return true
+	})
+}
+
+// listStamped lists about as many waiters as the store may serve, and sums up the
+// rest. Only after a change does it ask which of them have become late.
+func (l *line) listStamped(v *Visit, now int64) {
+	v.reviewed = l.review || len(l.overdue) > 0
+	v.overdue, l.overdue, l.review = l.overdue, nil, false
+	most := min(2*l.served+2, maxListed)
+	if v.reviewed {
+		most = maxListed
+	}
+	rest := l.stamped.Demand()
+	for w := l.stamped.First(); w != nil && most > 0; w, most = w.Next(), most-1 {
+		v.Steps = append(v.Steps, waiterOf(w).step(v.reviewed || w == l.stamped.First(), now))
+		rest = rest.Minus(queue.DemandOf(w.Permits))
+	}
+	if rest.Waiters > 0 {
+		rest.Permits = max(rest.Permits, rest.Calls) // their sum may have saturated
+		v.Steps = append(v.Steps, Step{Verb: Behind, Demand: rest})
+	}
+	if last := l.stamped.Last(); last != nil {
+		v.LastStamp = waiterOf(last).stamp
+	}
+}
+
+func (l *line) listNewcomers(v *Visit, now int64) {
+	for next, listed := l.newcomers.First(), 0; next != nil; listed++ {
+		w := waiterOf(next)
+		if listed == maxListed || w.key.View.limit.Load() != v.Limit {
+			l.wanted = true
+			return
+		}
+		if next = next.Next(); w.Permits > v.Limit.Rule.Largest {
+			l.fail(w, pace.ErrTooLarge)
+		} else {
+			v.Steps = append(v.Steps, w.step(true, now))
+		}
+	}
+}
