@@ -14,7 +14,7 @@ import (
 func (r *rig) occupy(t *testing.T, keyed *paceredis.Keyed) {
 	r.latency.Store(int64(ms))
 	begin(t, keyed.For("elsewhere"), 0, 0)
-	begin(t, keyed.For("elsewhere"), 0, 0)
+	begin(t, keyed.For("yonder"), 0, 0)
 	r.trips.Store(0)
 }
 
@@ -27,7 +27,7 @@ func TestBatches(t *testing.T) {
 	})
 	for _, text := range append([]string{"40/min burst 40", "40/min"}, everyKind...) {
 		for _, largest := range []int{1, 3} {
-			r.run(t, fmt.Sprint("one round trip answers as one by one/", text, "/up to ", largest), func(t *testing.T) {
+			r.run(t, fmt.Sprint("a batch answers as one by one/", text, "/up to ", largest), func(t *testing.T) {
 				keyed, local := r.process(parse(t, text)), pace.NewKeyed(parse(t, text))
 				r.occupy(t, keyed)
 				var calls []*waiter
@@ -40,10 +40,23 @@ func TestBatches(t *testing.T) {
 					equal(t, "granted", err == nil, wantErr == nil)
 					equal(t, "Remaining", call.grant.Remaining, want.Remaining)
 				}
-				equal(t, "round trips", r.trips.Load(), 1)
+				equal(t, "a trip for each key's first call, and one by each carrier for the rest", r.trips.Load() <= 3, true)
 			})
 		}
 	}
+	r.run(t, "calls on many keys share a round trip", func(t *testing.T) {
+		keyed := r.process(parse(t, "10/h"))
+		r.occupy(t, keyed)
+		var calls []*waiter
+		for i := range 250 {
+			calls = append(calls, begin(t, keyed.Under(pace.Window(10+i%3, time.Hour)).For(fmt.Sprint(i)), 1, 0))
+		}
+		for i, call := range calls {
+			call.passesAfter(t, 2*ms)
+			equal(t, "Remaining", call.grant.Remaining, 9+i%3)
+		}
+		equal(t, "round trips", r.trips.Load(), 1)
+	})
 	for name, after := range map[string]time.Duration{"before it is sent": 0, "while it is under way": 1500 * time.Microsecond} {
 		r.run(t, "a call cancelled "+name+" takes nothing and harms nobody", func(t *testing.T) {
 			keyed := r.process(parse(t, "10/h"))
@@ -52,7 +65,7 @@ func TestBatches(t *testing.T) {
 			time.Sleep(after)
 			leaves.leave(t)
 			equal(t, "time taken", leaves.took, after)
-			stays.passesAfter(t, 2*ms)
+			stays.passesAfter(t, 3*ms)
 			time.Sleep(10 * ms)
 			remaining(t, keyed.For("k"), 9)
 		})

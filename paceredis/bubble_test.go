@@ -25,7 +25,6 @@ local server, nowMs = redis, seconds * 1e3 + math.floor(micros / 1e3)
 local function expire(name, ttl) return server.call('HSET', 'expiry', name, string.format('%d', nowMs + ttl)) end
 local function call(command, name, ...)
   if command == 'TIME' then return {seconds, micros} end
-  if command == 'PEXPIRE' then return expire(name, ...) end
   if command == 'SET' then
     expire(name, select(3, ...))
     return server.call('SET', name, (...))
@@ -75,6 +74,13 @@ func (r *rig) clientOf(t *testing.T, source string) *redis.Client {
 	client.AddHook(hook{process: func(redis.ProcessHook) redis.ProcessHook {
 		return func(_ context.Context, cmd redis.Cmder) error { return r.execute(sha, cmd) }
 	}})
+	return client
+}
+
+// newClient returns a client that has yet to connect, from inside a bubble.
+func (r *rig) newClient(t *testing.T) (client *redis.Client) {
+	r.outside(func() { client = redis.NewClient(&redis.Options{Addr: r.server.Options().Addr}) })
+	t.Cleanup(func() { r.outside(func() { client.Close() }) })
 	return client
 }
 

@@ -89,7 +89,7 @@ func TestProcessesThatDisagree(t *testing.T) {
 			take(t, r.key(t, fmt.Sprintf("%d/h burst 50", i+1)), 1)
 		}
 		state, _ := r.stored()
-		equal(t, "size", len(state), 30+8*84)
+		equal(t, "size", len(state), 46+8*92+20*24)
 		remaining(t, r.key(t, "1/h burst 50"), 30)
 	})
 }

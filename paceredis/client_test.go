@@ -28,7 +28,7 @@ func TestTheUsersClientIsLeftAsItIs(t *testing.T) {
 	before := options()
 	var callers sync.WaitGroup
 	for range 4 {
-		// A short timeout renews the client's view often, and sometimes runs out.
+		// A short timeout sometimes runs out.
 		key := daily(client, 1_000_000, paceredis.Timeout(5*ms)).For("k")
 		callers.Go(func() {
 			for range 200 {
@@ -64,7 +64,9 @@ func TestTheClientsHooksRunAndMayPanic(t *testing.T) {
 	key := daily(client, 10).For("k")
 	broken.Store(true)
 	for range 10 {
-		equal(t, "panic", panicOf(func() { _, _ = key.Acquire(context.Background(), 1) }), "in a hook")
+		_, err := key.Acquire(context.Background(), 1)
+		unavailable(t, err)
+		equal(t, "names the cause", strings.Contains(err.Error(), "panicked: in a hook"), true)
 	}
 	broken.Store(false)
 	equal(t, "Remaining", take(t, key, 1).Remaining, 9)
@@ -106,12 +108,13 @@ func panicOf(f func()) (text string) {
 
 func TestMisuseNamesItsCause(t *testing.T) {
 	for cause, misuse := range map[string]func(){
-		"needs a client":     func() { paceredis.New(nil, "test", pace.Unlimited()) },
-		"a client, not nil":  func() { paceredis.New((*redis.Client)(nil), "test", pace.Unlimited()) },
-		"at least 1 permit":  func() { paceredis.New(new(redis.Client), "test", pace.Window(0, time.Second)) },
-		"Timeout must be":    func() { paceredis.Timeout(0) },
-		"MaxWaiters must be": func() { paceredis.MaxWaiters(-1) },
-		"Fallback: ":         func() { paceredis.Fallback(pace.Limit{}) },
+		"needs a client":      func() { paceredis.New(nil, "test", pace.Unlimited()) },
+		"a client, not nil":   func() { paceredis.New((*redis.Client)(nil), "test", pace.Unlimited()) },
+		"at least 1 permit":   func() { paceredis.New(new(redis.Client), "test", pace.Window(0, time.Second)) },
+		"Timeout must be":     func() { paceredis.Timeout(0) },
+		"MaxWaiters must be":  func() { paceredis.MaxWaiters(-1) },
+		"MaxInFlight must be": func() { paceredis.MaxInFlight(0) },
+		"Fallback: ":          func() { paceredis.Fallback(pace.Limit{}) },
 	} {
 		if got := panicOf(misuse); !strings.Contains(got, cause) {
 			t.Errorf("got %q, want a panic with %q", got, cause)

@@ -4,10 +4,5 @@ package paceredis
 // clock of their own.
 var (
 	Source        = source
-	GeneralSource = join("wire", "rule", "meter", "window", "edition", "line", "store", "verbs")
-)
-
-const (
-	MaxCarriers = maxCarriers
-	MaxBacklog  = maxBacklog
+	GeneralSource = join("wire") + join(general...)
 )

@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/shared"
 	"github.com/pace/pace/internal/test/redistest"
 	"github.com/pace/pace/paceredis"
 )
@@ -149,7 +150,7 @@ func TestAFrozenServer(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	redistest.Eventually(t, "only carriers are left", func() bool { return runtime.NumGoroutine() <= goroutines+2*paceredis.MaxCarriers })
+	redistest.Eventually(t, "only carriers are left", func() bool { return runtime.NumGoroutine() <= goroutines+2*shared.MaxCarriers })
 
 	thaw()
 	recovers(t, key)

@@ -2,69 +2,79 @@ package paceredis
 
 import (
 	"context"
-	"hash/maphash"
+	"errors"
 	"time"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/shared"
 )
-
-// brief is how long a caller whose context is done still waits for a correction
-// to reach Redis, in case the process is about to exit.
-const brief = 50 * time.Millisecond
 
 // A Key is the limiter of one key of a [Keyed]. It is a small value that may be
 // kept, copied and compared.
 type Key struct {
-	keyed *Keyed
-	text  string
+	key      shared.Key
+	fallback *pace.Keyed
+}
+
+// Acquire waits for n permits, as [pace.Limiter.Acquire] does.
+func (k Key) Acquire(ctx context.Context, n int) (pace.Grant, error) {
+	return k.acquire(ctx, shared.Take, n, pace.Forever)
+}
+
+// AcquireWithin is Acquire that waits at most maxWait, besides the round trip.
+// If that is not enough it returns a [*pace.RefusedError] at once.
+func (k Key) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (pace.Grant, error) {
+	return k.acquire(ctx, shared.Take, n, maxWait)
+}
+
+// Wait waits for one permit, as [pace.Limiter.Wait] does.
+func (k Key) Wait(ctx context.Context) error {
+	grant, err := k.acquire(ctx, shared.Pass, 1, pace.Forever)
+	grant.Done() // the fallback's holds a place
+	return err
+}
+
+func (k Key) acquire(ctx context.Context, verb shared.Verb, n int, maxWait time.Duration) (pace.Grant, error) {
+	if k.fallback == nil {
+		return k.key.Acquire(ctx, verb, n, maxWait)
+	}
+	began := time.Now()
+	grant, outage := k.key.Acquire(ctx, verb, n, maxWait)
+	if outage == nil || !errors.Is(outage, ErrUnavailable) || ctx.Err() != nil {
+		return grant, outage
+	}
+	if maxWait != pace.Forever {
+		maxWait = max(maxWait, 0) - time.Since(began)
+	}
+	grant, err := k.fallback.For(k.key.Name).AcquireWithin(ctx, n, maxWait)
+	if errors.Is(err, pace.ErrTooLarge) {
+		return grant, outage // not "never": it fits the shared limit
+	}
+	grant.Fallback = err == nil
+	return grant, err
 }
 
 // Pause holds the key's calls in every process for d from now, as after a
-// server's Retry-After. It never shortens a pause. A waiter whose time comes
-// during it goes to the back of the line. It is sent even if ctx is done.
+// server's Retry-After. It never shortens a pause. It is sent even if ctx is done.
 func (k Key) Pause(ctx context.Context, d time.Duration) error {
-	if fallback := k.keyed.fallback; fallback != nil {
-		_ = fallback.For(k.text).Pause(ctx, d) // the pause in Redis is the one to report on
+	if k.fallback != nil {
+		_ = k.fallback.For(k.key.Name).Pause(ctx, d) // the pause in Redis is the one to report on
 	}
-	return k.amend(ctx, request{verb: pause, span: max(d, 0)})
+	return k.key.Pause(ctx, d)
 }
 
 // Reset makes the key like a new one: usage, debt and any pause are forgotten.
-// Waiters keep their times, and earlier grants can no longer be refunded.
+// Waiters and calls in flight stay, and earlier grants can no longer be refunded.
 func (k Key) Reset(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return err
+	if k.fallback != nil && ctx.Err() == nil {
+		k.fallback.For(k.key.Name).Reset()
 	}
-	if fallback := k.keyed.fallback; fallback != nil {
-		fallback.For(k.text).Reset()
-	}
-	return k.amend(ctx, request{verb: reset})
+	return k.key.Reset(ctx)
 }
 
-// Status reports the key's state in Redis and takes nothing. Its Waiters are
-// those of all processes.
-func (k Key) Status(ctx context.Context) (pace.Status, error) {
-	if err := ctx.Err(); err != nil {
-		return pace.Status{}, err
-	}
-	a, err := k.ask(ctx, k.keyed.terms.Load(), request{verb: status})
-	return pace.Status{Remaining: a.remaining, NextPermit: a.wait, Waiters: a.waiters}, err
-}
+// Status reports the key's state in Redis and takes nothing. Its Waiters and
+// InFlight are those of all processes.
+func (k Key) Status(ctx context.Context) (pace.Status, error) { return k.key.Status(ctx) }
 
-func (k Key) hash() uint64 { return maphash.String(k.keyed.seed, k.text) }
-
-func (k Key) ask(ctx context.Context, t *terms, r request) (answer, error) {
-	return k.keyed.do(ctx, k.keyed.newCall(k.keyed.prefix+escape(k.text), t, r))
-}
-
-// amend sends a change that is owed even if ctx is done.
-func (k Key) amend(ctx context.Context, r request) error {
-	defer k.keyed.memos.forget(k.hash())
-	if ctx.Err() != nil {
-		var stop context.CancelFunc
-		ctx, stop = context.WithTimeout(context.WithoutCancel(ctx), brief)
-		defer stop()
-	}
-	_, err := k.ask(ctx, k.keyed.terms.Load(), r)
-	return err
-}
+// Usage reports on each part of the key's limit, as [pace.Limiter.Usage] does.
+func (k Key) Usage(ctx context.Context) ([]pace.Usage, error) { return k.key.Usage(ctx) }

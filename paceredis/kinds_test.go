@@ -241,7 +241,7 @@ func TestWindowNeverAdmitsMoreThanItsPermits(t *testing.T) {
 			}
 			equal(t, "98% of the quota", len(granted)*100 >= 3*c.permits*98, true)
 			state, life := r.stored()
-			equal(t, "at most 770 entries", len(state) <= 126+16*770, true)
+			equal(t, "at most 770 entries", len(state) <= 174+16*770, true)
 			equal(t, "kept for a period", life, granted[len(granted)-1].Add(c.period).Truncate(ms).Sub(time.Now().Truncate(ms)))
 		})
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/shared"
 	"github.com/pace/pace/paceredis"
 )
 
@@ -98,7 +99,7 @@ func TestOutagePilesNothingUp(t *testing.T) {
 		for range 20_000 {
 			_ = impatient(t, key, 2*ms)
 		}
-		if more := runtime.NumGoroutine() - goroutines; more > paceredis.MaxCarriers+2 {
+		if more := runtime.NumGoroutine() - goroutines; more > shared.MaxCarriers+2 {
 			t.Errorf("%d more goroutines", more)
 		}
 		if more := heapInUse() - heap; more > 2<<20 {
@@ -107,13 +108,13 @@ func TestOutagePilesNothingUp(t *testing.T) {
 		runtime.KeepAlive(key)
 	})
 	r.run(t, "in a flood", func(t *testing.T) {
-		key := r.key(t, "10/s")
+		keyed := r.process(parse(t, "10/s"))
 		r.hang()
-		for range paceredis.MaxBacklog + 2 {
-			_ = impatient(t, key, 1)
+		for _, text := range numbered("user-%d", shared.MaxBacklog+2) {
+			_ = impatient(t, keyed.For(text), 1)
 		}
-		w := begin(t, key, 1, 0)
-		equal(t, "names the cause", strings.Contains(w.end().Error(), "131072 calls are waiting"), true)
+		w := begin(t, keyed.For("k"), 1, 0)
+		equal(t, "names the cause", strings.Contains(w.end().Error(), "131072 keys have calls waiting"), true)
 		equal(t, "time taken", w.took, 0)
 	})
 }

@@ -44,7 +44,7 @@ func TestFormat1StillOpens(t *testing.T) {
 		{"window", "10/min", pace.Status{NextPermit: 58 * time.Second}},
 		{"all", "5 calls/min, 1/s burst 100", pace.Status{Remaining: 3}},
 		{"paused", "10/min", pace.Status{NextPermit: 28 * time.Second}},
-		{"waiters", "6/min burst 1", pace.Status{NextPermit: 28 * time.Second, Waiters: 2}},
+		{"waiters", "6/min burst 1", pace.Status{NextPermit: 28 * time.Second}},
 		{"editions", "10/min", pace.Status{Remaining: 4}},
 		{"editions", "1/min burst 50", pace.Status{Remaining: 48}},
 	} {
@@ -73,7 +73,8 @@ func TestOtherDataIsLeftAlone(t *testing.T) {
 	for _, limit := range []string{"10/s burst 100", "10/min", "1000/min"} {
 		for name, data := range map[string]string{
 			"text": "hello", "nothing": "", "cut short": bucket[:100], "a log cut short": window[:len(window)-3],
-			"a later bucket": "pace\x02" + bucket[5:], "a later window": "pace\x02" + window[5:],
+			"a later bucket": "pace\x03" + bucket[5:], "a later window": "pace\x03" + window[5:],
+			"a misnumbered bucket": "pace\x02" + bucket[5:], "a misnumbered window": "pace\x02" + window[5:],
 		} {
 			r.run(t, limit+"/"+name, func(t *testing.T) {
 				r.store(t, data)

@@ -2,10 +2,14 @@ package paceredis_test
 
 import (
 	"context"
+	"io"
 	"math/rand/v2"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/pace/pace"
 	"github.com/pace/pace/paceredis"
@@ -20,7 +24,7 @@ func (r *rig) drained(t *testing.T, opts ...paceredis.Option) paceredis.Key {
 
 func TestWaiters(t *testing.T) {
 	r := newRig(t)
-	r.run(t, "of several processes go one every 200 ms, without polling", func(t *testing.T) {
+	r.run(t, "of several processes go in order of arrival, one every 200 ms", func(t *testing.T) {
 		var processes []paceredis.Key
 		for range 4 {
 			processes = append(processes, r.key(t, "300/min burst 1"))
@@ -34,7 +38,6 @@ func TestWaiters(t *testing.T) {
 		for i, w := range line {
 			w.passesAfter(t, time.Duration(i+1)*200*ms)
 		}
-		equal(t, "round trips, two for each waiter", r.trips.Load(), 2+2*100)
 	})
 	r.run(t, "are not overtaken by a smaller call", func(t *testing.T) {
 		key := r.key(t, "1/s burst 10")
@@ -57,24 +60,62 @@ func TestWaiters(t *testing.T) {
 		}
 		equal(t, "status", statusOf(t, key), pace.Status{NextPermit: time.Second})
 	})
-	r.run(t, "keep their times when one ahead leaves", func(t *testing.T) {
-		key := r.drained(t)
-		first, second, last := begin(t, key, 1, forever), begin(t, key, 1, forever), begin(t, key, 1, forever)
+	r.run(t, "move up when one ahead leaves", func(t *testing.T) {
+		key, other := r.drained(t), r.key(t, "1/s burst 1")
+		first, second, third := begin(t, key, 1, forever), begin(t, key, 1, forever), begin(t, other, 1, forever)
 		first.leave(t)
-		last.leave(t)
-		newcomer := begin(t, key, 1, forever)
-		second.passesAfter(t, 2*time.Second)
-		newcomer.passesAfter(t, 3*time.Second)
+		second.passesAfter(t, time.Second)
+		third.passesAfter(t, 2*time.Second)
 	})
-	r.run(t, "in a long line give back its end within milliseconds", func(t *testing.T) {
+	r.run(t, "in a long line give back its end at once", func(t *testing.T) {
 		key := r.drained(t)
 		var last *waiter
-		for range 100 {
+		for range 1000 {
 			last = begin(t, key, 1, forever)
 		}
 		last.leave(t)
-		time.Sleep(2 * ms)
-		equal(t, "next permit", statusOf(t, key).NextPermit, 100*time.Second-2*ms)
+		equal(t, "status", statusOf(t, key), pace.Status{NextPermit: 1000 * time.Second, Waiters: 999})
+	})
+	r.run(t, "on many keys look seldom", func(t *testing.T) {
+		keyed := r.process(parse(t, "1/min"))
+		for _, text := range numbered("user-%d", 500) {
+			take(t, keyed.For(text), 1)
+			begin(t, keyed.For(text), 1, forever)
+		}
+		time.Sleep(time.Second)
+		r.trips.Store(0)
+		time.Sleep(2 * time.Second)
+		equal(t, "at most 500 looks a second", r.trips.Load() <= 1000, true)
+	})
+	r.run(t, "hear of another process's refund within an eighth of their wait, or half a second", func(t *testing.T) {
+		for _, waited := range []time.Duration{80 * ms, 800 * ms, time.Minute} {
+			grant := take(t, r.key(t, "1/h"), 1)
+			w := begin(t, r.key(t, "1/h"), 1, forever)
+			time.Sleep(waited)
+			must(t, grant.Cancel(t.Context()))
+			must(t, w.end())
+			equal(t, "soon enough", w.took <= waited+min(waited/8, 500*ms), true)
+			must(t, w.grant.Cancel(t.Context()))
+		}
+	})
+	r.run(t, "of a dead process lose their turn within a second", func(t *testing.T) {
+		take(t, r.key(t, "1/min"), 1)
+		var dead atomic.Bool
+		client := r.newClient(t)
+		client.AddHook(hook{process: func(redis.ProcessHook) redis.ProcessHook {
+			return func(ctx context.Context, cmd redis.Cmder) error {
+				if dead.Load() {
+					return io.EOF
+				}
+				return r.client.Process(ctx, cmd)
+			}
+		}})
+		begin(t, paceredis.New(client, "test", parse(t, "1/min")).For("k"), 1, forever)
+		next := begin(t, r.key(t, "1/min"), 1, forever)
+		time.Sleep(time.Minute - ms)
+		dead.Store(true)
+		must(t, next.end())
+		equal(t, "soon enough", next.took < time.Minute+time.Second, true)
 	})
 	r.run(t, "can be refunded", func(t *testing.T) {
 		key := r.drained(t)
@@ -83,17 +124,15 @@ func TestWaiters(t *testing.T) {
 		must(t, w.grant.Cancel(t.Context()))
 		remaining(t, key, 1)
 	})
-	r.run(t, "keep their times through an overrun, a reset and a new limit", func(t *testing.T) {
+	r.run(t, "follow an overrun and a new limit", func(t *testing.T) {
 		keyed := r.process(parse(t, "1/s burst 1"))
 		key := keyed.For("k")
 		grant := take(t, key, 1)
-		w := begin(t, key, 1, forever)
+		w, hurried := begin(t, key, 1, forever), begin(t, key, 1, 5*time.Second)
 		must(t, grant.Settle(t.Context(), 11))
-		equal(t, "a newcomer's wait", retryAfter(t, key, 1), 12*time.Second)
-		must(t, key.Reset(t.Context()))
+		equal(t, "RetryAfter", refusal(t, hurried.end()).RetryAfter, 12*time.Second)
 		must(t, keyed.SetLimit(parse(t, "10/s burst 1")))
-		equal(t, "a newcomer's wait", retryAfter(t, key, 1), 1100*ms)
-		w.passesAfter(t, time.Second)
+		w.passesAfter(t, 1100*ms)
 	})
 	r.run(t, "are bounded over all processes", func(t *testing.T) {
 		key, other := r.drained(t, paceredis.MaxWaiters(2)), r.key(t, "1/s burst 1", paceredis.MaxWaiters(2))
@@ -103,20 +142,29 @@ func TestWaiters(t *testing.T) {
 		equal(t, "RetryAfter", refused.RetryAfter, 3*time.Second)
 		equal(t, "names the bound", strings.Contains(refused.Error(), "MaxWaiters"), true)
 	})
-	r.run(t, "give the slot back if the round trip has used up the deadline", func(t *testing.T) {
+	r.run(t, "lose no time to a long round trip", func(t *testing.T) {
 		key := r.drained(t)
-		r.latency.Store(int64(20 * ms))
-		ctx, cancel := context.WithTimeout(t.Context(), 1010*ms)
-		defer cancel()
-		_, err := key.Acquire(ctx, 1)
-		matches(t, refusal(t, err), context.DeadlineExceeded)
-		equal(t, "status", statusOf(t, key), pace.Status{NextPermit: 960 * ms})
+		r.latency.Store(int64(100 * ms))
+		line := []*waiter{begin(t, key, 1, forever), begin(t, key, 1, forever), begin(t, key, 1, forever)}
+		must(t, line[2].end())
+		equal(t, "time taken", line[2].took <= 3400*ms, true)
 	})
-	r.run(t, "go although Redis has failed meanwhile", func(t *testing.T) {
-		w := begin(t, r.drained(t), 1, forever)
+	r.run(t, "outlast a short outage", func(t *testing.T) {
+		key := r.drained(t)
+		first, second := begin(t, key, 1, forever), begin(t, key, 1, forever)
 		r.down.Store(true)
-		r.latency.Store(int64(5 * time.Second))
-		w.passesAfter(t, 1100*ms)
+		time.Sleep(1500 * ms)
+		r.mend()
+		must(t, first.end())
+		must(t, second.end())
+	})
+	r.run(t, "fail, or fall back, when it lasts past their turn", func(t *testing.T) {
+		w, cushioned := begin(t, r.drained(t), 1, forever), begin(t, r.key(t, "1/s burst 1", paceredis.Fallback(pace.Unlimited())), 1, forever)
+		r.hang()
+		unavailable(t, w.end())
+		must(t, cushioned.end())
+		equal(t, "Fallback", cushioned.grant.Fallback, true)
+		equal(t, "soon enough", max(w.took, cushioned.took) < 6*time.Second, true)
 	})
 	r.run(t, "keep their spacing when the clock steps back", func(t *testing.T) {
 		key := r.drained(t)
@@ -154,7 +202,7 @@ func TestPause(t *testing.T) {
 		key := r.drained(t)
 		w := begin(t, key, 1, 5*time.Second)
 		must(t, key.Pause(t.Context(), time.Minute))
-		equal(t, "RetryAfter", refusal(t, w.end()).RetryAfter, 59*time.Second)
+		equal(t, "RetryAfter", refusal(t, w.end()).RetryAfter, time.Minute)
 	})
 	r.run(t, "survives a new limit, and then expires", func(t *testing.T) {
 		must(t, r.key(t, "1/s").Pause(t.Context(), time.Minute))

@@ -2,80 +2,80 @@ package paceredis
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
+
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/shared"
 )
 
-// The script takes the keys of a batch as KEYS. ARGV is the caller, and then for
-// each key its calls, back to back. It returns their answers, back to back.
-// Numbers travel as little-endian doubles, which Lua neither parses nor rounds.
+// The script takes the keys of its visits as KEYS, and one argument: the caller, the
+// limits, and the visits with their steps. It returns a reply to each visit, back to
+// back. Numbers travel as little-endian doubles, which Lua neither parses nor rounds.
 
-type verb byte
-
-const (
-	acquire verb = iota + 1
-	status
-	overrun
-	refund
-	cancel
-	pause
-	reset
-)
-
-// request is one verb on one key.
-type request struct {
-	verb    verb
-	permits int
-	span    time.Duration // how long an acquire may wait, or a pause lasts
-	receipt receipt
+// A caller is who sends a batch.
+type caller struct {
+	id                      float64
+	sequence                int64
+	maxWaiters, maxInFlight int
+	resent                  bool
 }
-
-// receipt is what the script needs to find a grant again.
-type receipt struct{ time, era float64 }
-
-type verdict byte
-
-const (
-	passed  verdict = iota + 1
-	late            // an acquire would wait too long
-	crowded         // an acquire would be one waiter too many
-	paused          // a status found the key paused
-	foreign         // the key holds something that the script cannot read
-)
-
-type answer struct {
-	verdict   verdict
-	tightest  byte          // the part with the least room
-	wait      time.Duration // until the call's slot, or for status a one-permit call's
-	remaining int
-	refill    time.Duration
-	waiters   int
-	receipt   receipt
-}
-
-const (
-	requestSize = 1 + 4*8
-	answerSize  = 2 + 6*8
-)
 
 // newID returns a number that a double holds exactly, with room to count on.
 func newID() float64 { return float64(1 + rand.Int64N(1<<52)) }
 
-// encodeCaller describes who sends a batch. The script numbers the eras that it
-// begins from a random start, so that no two are alike.
-func encodeCaller(id float64, t *terms, maxWaiters int) []byte {
-	b := make([]byte, 0, 4*8+2+len(t.encoded))
-	b = appendNumbers(b, id, newID(), float64(time.Since(t.since)), float64(maxWaiters))
-	return append(binary.LittleEndian.AppendUint16(b, uint16(len(t.encoded))), t.encoded...)
+const visitSize, stepSize = 8 + 5*8, 1 + 4*8 + 2
+
+func (c caller) encode(visits []*shared.Visit) []byte {
+	var space [4]*shared.Limit
+	limits, size := space[:0], 5*8+3
+	for _, v := range visits {
+		if size += visitSize + len(v.Steps)*stepSize; !slices.Contains(limits, v.Limit) {
+			limits, size = append(limits, v.Limit), size+2*8+2+len(v.Limit.Encoded)
+		}
+	}
+	// The script numbers the eras that it begins from a random start, so that no two are alike.
+	b := appendNumbers(make([]byte, 0, size), c.id, float64(c.sequence), newID(), float64(c.maxWaiters), float64(c.maxInFlight))
+	if b = append(b, 0); c.resent {
+		b[len(b)-1] = 1
+	}
+	b = binary.LittleEndian.AppendUint16(b, uint16(len(limits)))
+	for _, limit := range limits {
+		var owner, age float64
+		if !limit.Since.IsZero() {
+			owner, age = c.id, float64(time.Since(limit.Since))
+		}
+		b = appendText(appendNumbers(b, owner, age), limit.Encoded)
+	}
+	for _, v := range visits {
+		b = appendVisit(b, v, slices.Index(limits, v.Limit)+1)
+	}
+	return b
 }
 
-func (r *request) appendTo(b []byte) []byte {
-	span := float64(r.span)
-	if r.verb == acquire && r.span == forever {
-		span = math.Inf(1)
+func appendVisit(b []byte, v *shared.Visit, limit int) []byte {
+	if v.Probe() {
+		limit = 0
 	}
-	return appendNumbers(append(b, byte(r.verb)), float64(r.permits), span, r.receipt.time, r.receipt.era)
+	start := len(b)
+	b = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16(append(b, 0, 0, 0, 0), uint16(limit)), uint16(len(v.Steps)))
+	b = appendNumbers(b, float64(v.Places), float64(v.LastStamp), float64(v.Gap), float64(v.Lease.Permits), float64(v.Lease.Calls))
+	for i := range v.Steps {
+		step := &v.Steps[i]
+		span := float64(step.MaxWait)
+		if step.Verb == shared.Behind {
+			span = float64(step.Waiters)
+		} else if step.Verb.Asks() && step.MaxWait == model.Never {
+			span = math.Inf(1)
+		}
+		b = appendNumbers(append(b, byte(step.Verb)), float64(step.Permits), float64(step.Calls), span, float64(step.Stamp))
+		b = appendText(b, step.Receipt)
+	}
+	binary.LittleEndian.PutUint32(b[start:], uint32(len(b)-start))
+	return b
 }
 
 func appendNumbers(b []byte, numbers ...float64) []byte {
@@ -85,21 +85,88 @@ func appendNumbers(b []byte, numbers ...float64) []byte {
 	return b
 }
 
-func decodeAnswer(text string) answer {
-	number := func(i int) float64 {
-		return math.Float64frombits(binary.LittleEndian.Uint64([]byte(text[2+8*i:][:8])))
-	}
-	return answer{
-		verdict: verdict(text[0]), tightest: text[1],
-		wait: saturate(number(0), forever), remaining: saturate(number(1), math.MaxInt),
-		refill: saturate(number(2), forever), waiters: int(number(3)),
-		receipt: receipt{number(4), number(5)},
-	}
+func appendText(b []byte, text string) []byte {
+	return append(binary.LittleEndian.AppendUint16(b, uint16(len(text))), text...)
 }
 
-func saturate[T int | time.Duration](f float64, most T) T {
-	if f >= float64(most) {
-		return most
+// The reply to a visit begins with one of these.
+const (
+	plain    = iota // the answers follow
+	summedUp        // a summary, and then the answers
+	foreign         // the key holds something that the script cannot read
+	repeated        // the batch may have run before
+)
+
+var errGarbled = errors.New("the script's reply is not what was asked for")
+
+// A reply is what is left to read of one. Past its end it gives zeros.
+type reply struct {
+	rest    string
+	overrun bool
+}
+
+func (r *reply) next(size int) string {
+	if len(r.rest) < size {
+		r.overrun, r.rest = true, string(make([]byte, size))
 	}
-	return T(f)
+	text := r.rest[:size]
+	r.rest = r.rest[size:]
+	return text
+}
+
+func (r *reply) byte() byte { return r.next(1)[0] }
+
+func (r *reply) text() string { return r.next(int(binary.LittleEndian.Uint16([]byte(r.next(2))))) }
+
+// number saturates.
+func (r *reply) number() int64 {
+	if f := math.Float64frombits(binary.LittleEndian.Uint64([]byte(r.next(8)))); f < math.MaxInt64 {
+		return int64(f)
+	}
+	return math.MaxInt64
+}
+
+// read fills in a visit's answers, and returns the byte that its reply begins with.
+func (r *reply) read(v *shared.Visit) byte {
+	kind := r.byte()
+	if kind == summedUp {
+		r.readSummary(v)
+	} else if kind != plain {
+		return kind
+	}
+	for i := range v.Steps {
+		switch step := &v.Steps[i]; step.Verb {
+		case shared.Take, shared.Pass, shared.Status:
+			if step.Verdict = shared.Verdict(r.byte()); step.Verdict != shared.Waits {
+				rate := rateOf(v.Limit.Rule, r.byte())
+				step.Wait = r.number()
+				step.Room = model.Room{Remaining: r.number(), Refill: r.number(), Rate: rate}
+				step.Receipt = r.text()
+			}
+		case shared.Usage:
+			for _, part := range v.Limit.Rule.Specs() {
+				usage := model.Usage{Remaining: math.MaxInt64}
+				if !part.Rate.Infinite() {
+					usage = model.Usage{Remaining: r.number(), Whole: r.number()}
+				}
+				step.Usage = append(step.Usage, usage)
+			}
+		}
+	}
+	return kind
+}
+
+func (r *reply) readSummary(v *shared.Visit) {
+	s := &v.Summary
+	s.Waiters, s.Places = r.number(), r.number()
+	switch ticketed, leased := r.byte() == 1, r.byte() == 1; {
+	case ticketed:
+		s.Stamp, s.FirstWait, s.LastWait, s.NoPlace = r.number(), r.number(), r.number(), r.byte() == 1
+		s.Ahead, s.Processes = r.number(), r.number()
+	case leased:
+		s.Lease.Permits, s.Lease.Calls, s.LeaseLife = r.number(), r.number(), r.number()
+		rate := rateOf(v.Limit.Rule, r.byte())
+		s.LeaseRoom = model.Room{Remaining: r.number(), Refill: r.number(), Rate: rate}
+		s.Receipt = r.text()
+	}
 }

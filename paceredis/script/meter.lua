@@ -27,15 +27,20 @@ Meter = {
 
   write = function(m) return encode('<ddd', m.at, m.used, m.warmth), '' end,
 
-  due = function(m, n, from)
+  due = function(m, ahead, n, from)
     local rule = m.rule
     local allowed = rule.code == BUCKET and rule.capacity - n * rule.permit or rule.capacity
-    local missing = m.used - allowed - (from - m.at) * rule.nano
+    local used, cost = m.used - (from - m.at) * rule.nano, ahead * rule.permit
+    if rule.ramp and ahead > 0 then
+      local warmth = max(m.warmth + min(used, 0) * rule.ramp.cooling, 0)
+      cost = cost + surcharge(rule.ramp, warmth, warmth + cost)
+    end
+    local missing = max(used, 0) + cost - allowed
     return missing > 0 and from + ceil(missing / rule.nano) or from
   end,
 
-  charge = function(m, n, now, guest)
-    catchUp(m, now)
+  charge = function(m, n, asOf, _, _, guest)
+    catchUp(m, asOf)
     local rule, ramp = m.rule, m.rule.ramp
     local cost = n * rule.permit
     if ramp then
@@ -57,7 +62,10 @@ Meter = {
   end,
 
   room = function(m, now)
-    if m.at ~= now then catchUp(m, now) end
+    if m.at ~= now then
+      m = {rule = m.rule, at = m.at, used = m.used, warmth = m.warmth} -- a later charge may be as of earlier
+      catchUp(m, now)
+    end
     local rule, ramp, warmth = m.rule, m.rule.ramp, m.warmth
     local permit, stored, calls = rule.permit, rule.capacity - m.used, 0
     if stored >= 0 then

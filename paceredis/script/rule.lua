@@ -3,8 +3,10 @@
 --   new(rule, now)               a part that has long been idle
 --   read(rule, text, at)         a stored part, and where it ends
 --   write(part)                  the text that stores it, in two pieces
---   due(part, n, from)           the first time at which n permits pass
---   charge(part, n, now, guest)  guest: another limit granted them
+--   due(part, ahead, n, from)    the first time at which n permits can pass behind others
+--   charge(part, n, asOf, now, counted, guest)
+--                                a meter is charged as of asOf, and a log counts the grant
+--                                from counted; guest says that another limit granted it
 --   refund(part, n, now, granted)
 --   room(part, now)              calls that would pass, and the time until one more
 --   rested(part)                 when it will equal a new one

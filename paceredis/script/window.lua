@@ -20,14 +20,33 @@ function loadWindow()
 
   local function olderEntries(w) return w.head == 1 and w.log or w.log:sub(w.head) end
 
-  local function due(w, n, from)
-    local excess, at, time, permits = w.used + (n - w.rule.capacity), w.head, nil, nil
-    if excess <= 0 then return from end
-    while excess > 0 and at <= #w.log do
-      time, permits, at = decode(ENTRY, w.log, at)
-      excess = excess - permits
+  -- expiry returns when so many of the logged permits will have ceased to count. It
+  -- keeps the running sums that it reads, as a visit may ask hundreds of times.
+  local function expiry(w, permits)
+    local sums = w.sums
+    if not sums or sums.log ~= w.log or sums.head ~= w.head then
+      sums = {[0] = 0, log = w.log, head = w.head}
+      w.sums = sums
     end
-    return max(from, (excess > 0 and w.time or time) + w.rule.period)
+    local low, high = 1, #sums
+    while sums[high] < permits do
+      local at = w.head + high * SIZE
+      if at > #w.log then return w.time + w.rule.period end
+      sums[high + 1] = sums[high] + decode('<d', w.log, at + 8)
+      high = high + 1
+    end
+    while low < high do
+      local middle = floor((low + high) / 2)
+      if sums[middle] < permits then low = middle + 1 else high = middle end
+    end
+    return decode('<d', w.log, w.head + (low - 1) * SIZE) + w.rule.period
+  end
+
+  local function due(w, ahead, n, from)
+    local capacity = w.rule.capacity
+    local periods = max(ceil((ahead + n) / capacity) - 1, 0)
+    local excess = w.used + (ahead + n - periods * capacity - capacity)
+    return max(from, excess > 0 and expiry(w, excess) or from) + periods * w.rule.period
   end
 
   return {
@@ -47,17 +66,17 @@ function loadWindow()
 
     due = due,
 
-    charge = function(w, n, now)
+    charge = function(w, n, _, now, counted)
       if n == 0 then return end
       expire(w, now)
       if w.permits == 0 then
-        w.since, w.time = now, now
-      elseif not joinsNewest(w.time, (#w.log - w.head + 1) / SIZE + 1, w.rule.period, now) then
+        w.since, w.time = now, counted
+      elseif not joinsNewest(w.time, (#w.log - w.head + 1) / SIZE + 1, w.rule.period, counted) then
         w.log, w.head, w.permits = olderEntries(w) .. encode(ENTRY, w.time, w.permits), 1, 0
       end
       -- A huge overrun fills the window no more than a smaller one, which keeps the sum exact.
       n = min(n, max(2 ^ 43, 2 * w.rule.capacity, w.permits) - w.permits)
-      w.time, w.permits, w.used = max(w.time, now), w.permits + n, w.used + n
+      w.time, w.permits, w.used = max(w.time, counted), w.permits + n, w.used + n
     end,
 
     refund = function(w, n, now, granted)
@@ -76,7 +95,7 @@ function loadWindow()
     room = function(w, now)
       expire(w, now)
       local room = max(w.rule.capacity - w.used, 0)
-      return room, w.used > 0 and due(w, room + 1, now) - now or 0
+      return room, w.used > 0 and due(w, 0, room + 1, now) - now or 0
     end,
 
     rested = function(w) return w.permits > 0 and w.time + w.rule.period or 0 end,

@@ -6,45 +6,35 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/pace/pace"
-	"github.com/pace/pace/internal/core/bridge"
 	"github.com/pace/pace/internal/core/model"
 	"github.com/pace/pace/internal/core/spec"
 )
 
-// terms is a limit prepared for the script. It is immutable.
-type terms struct {
-	limit   pace.Limit
-	since   time.Time
-	encoded []byte
-	// rates is indexed as the script numbers the parts, from 1; 0 is "none limits".
-	rates          []pace.Rate
-	largest, piece int
-}
-
 // kindCodes are stored in Redis, and so never change.
 var kindCodes = map[spec.Kind]byte{spec.Smooth: 1, spec.WarmUp: 2, spec.Bucket: 3, spec.Window: 4}
 
-func newTerms(limit pace.Limit) (*terms, error) {
-	if err := limit.Validate(); err != nil {
-		return nil, err
-	}
-	parts, err := bridge.Parts(limit)
-	if err != nil {
-		return nil, err
-	}
-	rule := model.Compile(parts, nil)
-	t := &terms{
-		limit: limit, since: time.Now(), rates: []pace.Rate{pace.PerSecond(math.Inf(1))},
-		largest: int(min(rule.Largest, math.MaxInt)), piece: int(min(rule.Piece, math.MaxInt)),
-	}
-	for _, p := range parts {
+// encodeLimit writes the parts that limit anything. The script numbers them from 1.
+func encodeLimit(rule *model.Rule) string {
+	var encoded []byte
+	for _, p := range rule.Specs() {
 		if !p.Rate.Infinite() {
-			t.encoded = appendRule(t.encoded, p)
-			t.rates = append(t.rates, pace.Per(p.Rate.Permits, p.Rate.Period))
+			encoded = appendRule(encoded, p)
 		}
 	}
-	return t, nil
+	return string(encoded)
+}
+
+// rateOf returns the rate of the script's part with that number. 0 is "none limits".
+func rateOf(rule *model.Rule, number byte) spec.Rate {
+	for _, p := range rule.Specs() {
+		if p.Rate.Infinite() {
+			continue
+		}
+		if number--; number == 0 {
+			return p.Rate
+		}
+	}
+	return spec.NoLimit
 }
 
 // appendRule writes a part as the script's rulesOf reads it.

@@ -1,0 +1,63 @@
+-- A ticket stands for all the waiters of one process. Tickets are kept in the order
+-- of their first waiters' stamps.
+--
+--   first, last  the stamps of its first and last waiters
+--   due          when the first will be due; never, if it waits for a place
+--   lapses       when the process is taken for dead
+--   head         the permits that the first wants
+--   permits, calls, waiters  of all of them
+local TICKET, TICKET_SIZE = '<ddddddddd', 72 -- the process, and then the above
+local MAX_TICKETS, TICKET_GRACE = 4096, 250e6
+
+-- readTickets leaves only other processes' live tickets in the key, and sums them up.
+local function readTickets(key)
+  local text, now, kept, from = key.tickets, key.now, {}, 1
+  local others = {count = 0, waiters = 0, stamp = max(now, 1), due = NEVER, firsts = {}, heads = {}, long = {}}
+  for at = 1, #text, TICKET_SIZE do
+    local process, first, last, due, lapses, head, permits, calls, waiters = decode(TICKET, text, at)
+    if lapses >= now or process == callerId then
+      if due < others.due then others.due = due end
+      if last >= others.stamp then others.stamp = last + 1 end
+    end
+    if lapses < now or process == callerId then
+      kept[#kept + 1], from, key.changed = text:sub(from, at - 1), at + TICKET_SIZE, true
+    else
+      if lapses > key.ticketsLapse then key.ticketsLapse = lapses end
+      local count = others.count + 1
+      others.count, others.waiters, others.firsts[count], others.heads[count] = count, others.waiters + waiters, first, head
+      if waiters > 1 then
+        others.long[#others.long + 1] = {last = last, permits = permits - head, calls = calls - min(head, 1), waiters = waiters - 1}
+      end
+    end
+  end
+  if from > 1 then key.tickets = table.concat(kept) .. text:sub(from) end
+  others.passed, others.permits, others.calls = 0, 0, 0
+  return others
+end
+
+-- owed returns the permits, calls and waiters of other processes that are known to
+-- be before a stamp: each first waiter that is, and each whole line whose last is.
+-- Stamps must be asked for in order.
+local function owed(others, stamp)
+  local passed = others.passed
+  while passed < others.count and others.firsts[passed + 1] < stamp do
+    passed = passed + 1
+    local head = others.heads[passed]
+    others.permits, others.calls = others.permits + head, others.calls + min(head, 1)
+  end
+  others.passed = passed
+  local permits, calls, waiters = others.permits, others.calls, passed
+  for _, rest in ipairs(others.long) do
+    if rest.last < stamp then permits, calls, waiters = permits + rest.permits, calls + rest.calls, waiters + rest.waiters end
+  end
+  return permits, calls, waiters
+end
+
+local function writeTicket(key, mine, gap)
+  local at, now = mine.ahead * TICKET_SIZE, key.now
+  local lapses = now + min(mine.due - now, gap) + TICKET_GRACE
+  key.tickets = key.tickets:sub(1, at)
+    .. encode(TICKET, callerId, mine.first, mine.last, mine.due, lapses, mine.head, mine.permits, mine.calls, mine.waiters)
+    .. key.tickets:sub(at + 1)
+  key.ticketsLapse, key.changed = max(key.ticketsLapse, lapses), true
+end

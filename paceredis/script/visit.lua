@@ -1,0 +1,164 @@
+-- One visit: its steps in order, and then its ticket or its lease.
+
+-- These belong to the visit in hand.
+local key, now
+local others -- the other processes' tickets, if there are any
+local mine -- the waiters that it leaves, if there are any
+local from -- calls are judged as of then, so that a late visit costs nothing
+local stamp -- for newcomers
+local placesUsed, placesMine
+
+-- forecast returns the soonest that a call can pass behind all who have earlier
+-- stamps, and how many those are.
+local function forecast(n, at)
+  local permits, calls, waiters = 0, 0, 0
+  if others then permits, calls, waiters = owed(others, at) end
+  if mine then permits, calls, waiters = permits + mine.permits, calls + mine.calls, waiters + mine.waiters end
+  local due = dueOf(key.editions[1], permits, calls, n, max(from, key.paused))
+  return mine and mine.due < NEVER and max(due, mine.due) or due, waiters
+end
+
+local function waitersInAll() return (others and others.waiters or 0) + (mine and mine.waiters or 0) end
+
+local function placeFor(ahead) return maxInFlight == 0 or placesUsed + ahead < maxInFlight end
+
+-- report answers a call that took nothing.
+local function report(verdict, wait)
+  local calls, refill, tightest = roomOf(key.editions[1], now)
+  if waitersInAll() > 0 or key.paused > now or not placeFor(0) then calls, refill = 0, max(forecast(1, stamp) - now, 0) end
+  return encode(ANSWER, verdict, tightest, wait, calls, refill, 0, '')
+end
+
+local function grant(n, holdsPlace)
+  local parts = key.editions[1]
+  from = max(from, key.paused)
+  local due = from < now and dueOf(parts, 0, 0, n, from) or now
+  chargeAll(key, parts, n, min(n, 1), from, due, now)
+  from, key.credit = due, now - due
+  if holdsPlace then placesUsed, placesMine = placesUsed + 1, placesMine + 1 end
+  local calls, refill, tightest = roomOf(parts, now)
+  local receipt = receiptOf(parts, now)
+  return encode(ANSWER, GRANTED, tightest, 0, calls, refill, #receipt, receipt)
+end
+
+-- join adds waiters to the ticket. The first to do so say what it waits for.
+local function join(permits, calls, waiters, at, head, due)
+  if not mine then
+    mine = {permits = 0, calls = 0, waiters = 0, first = at, last = at, head = head, due = due}
+    mine.ahead = others and others.passed or 0
+    if mine.ahead == 0 and due > now then key.credit = 0 end -- nobody is late
+  end
+  mine.permits, mine.calls, mine.waiters, mine.last = mine.permits + permits, mine.calls + calls, mine.waiters + waiters, max(mine.last, at)
+  return string.char(WAITS)
+end
+
+local function ask(n, maxWait, at, newcomer, holdsPlace)
+  local queueFull = newcomer and (waitersInAll() >= maxWaiters or not mine and others and others.count >= MAX_TICKETS)
+  if mine and maxWait == NEVER and not queueFull then return join(n, min(n, 1), 1, at) end
+  local due, ahead = forecast(n, at)
+  local lacksOnlyAPlace = due <= now and not placeFor(ahead)
+  if due <= now and not lacksOnlyAPlace and not mine then return grant(n, holdsPlace) end
+  if due - now > maxWait or maxWait == 0 then
+    return report((lacksOnlyAPlace or not placeFor(0)) and NO_PLACE or LATE, max(due - now, 1))
+  end
+  if queueFull then return report(QUEUE_FULL, max(due - now, 1)) end
+  return join(n, min(n, 1), 1, at, n, lacksOnlyAPlace and NEVER or min(due, now + 2 ^ 63))
+end
+
+local function amend(verb, permits, calls, span, receipt, limit)
+  if verb == REFUND then
+    refundAll(key, permits, calls, receipt)
+  elseif verb == OVERRUN then
+    chargeAll(key, hostOf(key, receipt) or key.editions[1], permits, 0, now, now, now)
+  elseif verb == PAUSE then
+    key.paused, key.changed = max(key.paused, now + span), true
+  else
+    key.editions, key.paused, key.credit, key.changed, from = {}, 0, 0, true, now
+    choose(key, limit)
+  end
+end
+
+-- lease takes as much of an amount ahead as shared.LeaseShare allows in every part,
+-- and returns the summary's fields for it.
+local function lease(permits, calls)
+  local MIN_LEASE = 4
+  local parts, share, life = key.editions[1], 1, LATENESS
+  if key.paused > now or permits == 0 then return end
+  -- Permits that a late waiter has left may be leased whole. Its lateness and the
+  -- lease's life then share what the guarantees allow.
+  if from < now then from, life = max(from, key.paused, now - LATENESS / 2), LATENESS / 2 end
+  for i = 1, #parts do
+    local rule = parts[i].rule
+    local left, perNano = rule.kind.room(parts[i], now), rule.nano / rule.permit
+    local most = min(left / 8, max(left / 1024, perNano * 1e9)) + (rule.kind == Meter and (now - from) * perNano * 0.9 or 0)
+    share = min(share, most / (rule.perCall and calls or permits))
+  end
+  permits, calls = floor(permits * share), floor(calls * share)
+  if calls < MIN_LEASE then return end
+  local due = dueOf(parts, permits, calls, 0, from)
+  if due > now then return end
+  chargeAll(key, parts, permits, calls, from, from, now + life)
+  key.credit = now - due
+  local left, refill, tightest = roomOf(parts, now)
+  local receipt = receiptOf(parts, now + life)
+  return encode('<dddBddHc0', permits, calls, life, tightest, left, refill, #receipt, receipt)
+end
+
+-- sumUp returns the start of a visit's reply, as wire.go reads it.
+local function sumUp(leased)
+  if not leased and waitersInAll() == 0 and placesUsed == 0 then return string.char(PLAIN) end
+  local text = encode('<BddBB', SUMMED_UP, waitersInAll(), placesUsed, mine and 1 or 0, leased and 1 or 0)
+  if not mine then return text .. (leased or '') end
+  local processes = others and others.count + 1 or 1
+  return text .. encode('<dddBdd', stamp, mine.due - now, max(forecast(1, stamp) - now, 0), mine.due == NEVER and 1 or 0, mine.ahead, processes)
+end
+
+local function visit(name, at)
+  local _, limit, steps, places, lastStamp, gap, leasePermits, leaseCalls
+  _, limit, steps, places, lastStamp, gap, leasePermits, leaseCalls, at = decode(VISIT, input, at)
+  if limit == 0 then return string.char(PLAIN) end -- a probe
+  key, limit = open(name), limits[limit]
+  if not key then return string.char(FOREIGN) end
+  local marks = remark(key.marks, key.now)
+  if not marks then return string.char(REPEATED) end
+  choose(key, limit)
+
+  now, others, mine = key.now, key.tickets ~= '' and readTickets(key), nil
+  from, stamp = now - key.credit, others and others.stamp or max(now, 1)
+  if others and others.due <= now then from = min(from, max(others.due - 1, now - LATENESS)) end
+  placesMine, placesUsed = places, places + (key.places ~= '' and readPlaces(key) or 0)
+
+  local answers, latest = {''}, 1
+  for _ = 1, steps do
+    local verb, permits, calls, span, stamped, receipt
+    verb, permits, calls, span, stamped, receipt, at = decode(STEP, input, at)
+    if verb == TAKE or verb == PASS then
+      latest = stamped == 0 and stamp or max(min(stamped, stamp), latest)
+      answers[#answers + 1] = ask(permits, span, latest, stamped == 0, verb == TAKE and maxInFlight > 0)
+    elseif verb == BEHIND then
+      join(permits, calls, span, latest, 0, now) -- if all before them were served, the process comes back at once
+    elseif verb == STATUS then
+      answers[#answers + 1] = report(GRANTED, max(forecast(1, stamp) - now, 0))
+    elseif verb == USAGE then
+      answers[#answers + 1] = usageOf(key.editions[1], now)
+    else
+      amend(verb, permits, calls, span, receipt, limit)
+    end
+  end
+
+  if mine then
+    mine.last = max(mine.last, min(lastStamp, stamp))
+    writeTicket(key, mine, gap)
+  end
+  if placesMine > 0 then writePlaces(key, placesMine) end
+  answers[1] = sumUp(leaseCalls > 0 and waitersInAll() == 0 and lease(leasePermits, leaseCalls))
+  if key.changed then save(name, key, marks) end
+  return table.concat(answers)
+end
+
+local at = firstVisit
+for i = 1, #KEYS do
+  replies[i] = replies[i] or visit(KEYS[i], at)
+  at = at + decode('<I4', input, at)
+end
+return table.concat(replies)
