@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pace/pace"
-	"github.com/pace/pace/internal/statefile"
+	"github.com/pace/pace/pacefile"
 	"github.com/pace/pace/paceredis"
 )
 
@@ -45,7 +45,7 @@ func (f *limiterFlags) open() (_ pace.Acquirer, release func(), _ error) {
 	case f.inRedis():
 		return f.openRedis(limit)
 	}
-	limiter, err := statefile.New(f.stateFile, limit)
+	limiter, err := pacefile.New(f.stateFile, limit)
 	return limiter, func() {}, err
 }
 

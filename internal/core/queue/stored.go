@@ -52,7 +52,7 @@ func (l *Line) Serve(n, from, now int64) (due int64) {
 
 // Lease charges permits that may be spent as late as until, if they are due by now.
 func (l *Line) Lease(permits, from, now, until int64) bool {
-	leased := now >= l.pausedUntil && l.Rule.Lease(&l.State, permits, now, until)
+	leased := now >= l.pausedUntil && l.Rule.Lease(&l.State, permits, 1, l.earliest(from), now, until)
 	if leased {
 		l.chargeEditions(permits, now)
 	}

@@ -1,4 +1,4 @@
-package statefile
+package pacefile
 
 import (
 	"bytes"
@@ -14,7 +14,7 @@ import (
 // A state file is a line with its version, a header, the header's checksum, and
 // a body with up to three records in it:
 //
-//	pace state 1\n | header | CRC | ... record ... record ...
+//	pace state 2\n | header | CRC | ... record ... record ...
 //
 // It is updated in place, as a rename would break locks, links and ownership.
 // A new record never overwrites one that the header points to, and the header
@@ -25,7 +25,9 @@ import (
 // be on the disk, for use only after a reboot.
 const (
 	magic     = "pace state "
-	firstLine = magic + "1\n"
+	firstLine = magic + "2\n"
+	// Format 1 differs only in the fields of its records.
+	firstLine1 = magic + "1\n"
 	// maxSize is several times the largest file that the bounds on limits and waiters allow.
 	maxSize    = 32 << 20
 	flushEvery = 10 * time.Second
@@ -61,21 +63,24 @@ func (e extent) intactIn(body []byte) bool {
 
 var bodyStart = len(firstLine) + binary.Size(header{}) + crc32.Size
 
-func (h header) encode() []byte {
-	encoded, _ := binary.Append([]byte(firstLine), binary.LittleEndian, h) // fails only for a type of no fixed size
+func (h header) encode() []byte { return h.encodeAfter(firstLine) }
+
+func (h header) encodeAfter(line string) []byte {
+	encoded, _ := binary.Append([]byte(line), binary.LittleEndian, h) // fails only for a type of no fixed size
 	return binary.LittleEndian.AppendUint32(encoded, crc32.ChecksumIEEE(encoded))
 }
 
 func decodeHeader(content []byte) (h header, _ error) {
+	line := string(content[:min(len(content), len(firstLine))])
 	switch {
 	case !bytes.HasPrefix(content, []byte(magic)):
 		return h, errForeign
-	case len(content) >= len(firstLine) && !bytes.HasPrefix(content, []byte(firstLine)):
+	case len(line) == len(firstLine) && line != firstLine && line != firstLine1:
 		return h, errVersion
 	case len(content) < bodyStart:
 		return h, errDamaged
 	}
-	if _, err := binary.Decode(content[len(firstLine):], binary.LittleEndian, &h); err != nil || !bytes.HasPrefix(content, h.encode()) {
+	if _, err := binary.Decode(content[len(firstLine):], binary.LittleEndian, &h); err != nil || !bytes.HasPrefix(content, h.encodeAfter(line)) {
 		return h, errDamaged
 	}
 	return h, nil

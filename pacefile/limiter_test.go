@@ -1,10 +1,9 @@
-package statefile
+package pacefile
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -14,9 +13,13 @@ import (
 	"time"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/queue"
+	"github.com/pace/pace/internal/core/spec"
+	"github.com/pace/pace/internal/shared"
 )
 
-const forever = time.Duration(math.MaxInt64)
+const forever = pace.Forever
 
 // machine is a computer with one state file, whose clocks run on a bubble's time.
 type machine struct {
@@ -60,7 +63,7 @@ func mustNew(t testing.TB, path, limit string) *Limiter {
 // process returns the limiter of a newly started process.
 func (m *machine) process(limit string) *Limiter {
 	l := mustNew(m, m.path, limit)
-	l.clock = m.clock
+	l.store.clock = m.clock
 	return l
 }
 
@@ -100,14 +103,15 @@ func TestEveryKindAnswersAsInMemory(t *testing.T) {
 		onMachine(t, func(m *machine) {
 			random := rand.New(rand.NewPCG(uint64(seed), 0))
 			limit := limits[0]
-			memory := pace.New(mustParse(m, limit))
+			file, keyed := m.process(limit), pace.NewKeyed(mustParse(m, limit))
+			memory := keyed.For("")
 			var held [][2]pace.Grant
 			for step := range 400 {
 				n, maxWait := random.IntN(8), time.Duration(random.IntN(3))*300*time.Millisecond
 				var got, want pace.Grant
 				var gotErr, wantErr error
 				var both sync.WaitGroup
-				both.Go(func() { got, gotErr = m.process(limit).AcquireWithin(m.Context(), n, maxWait) })
+				both.Go(func() { got, gotErr = file.AcquireWithin(m.Context(), n, maxWait) })
 				want, wantErr = memory.AcquireWithin(m.Context(), n, maxWait)
 				both.Wait()
 				if describe(got, gotErr) != describe(want, wantErr) {
@@ -124,7 +128,8 @@ func TestEveryKindAnswersAsInMemory(t *testing.T) {
 					err = errors.Join(pair[0].Cancel(m.Context()), pair[1].Cancel(m.Context()))
 				case 3:
 					limit = limits[random.IntN(2)]
-					err = memory.SetLimit(mustParse(m, limit))
+					err = errors.Join(keyed.SetLimit(mustParse(m, limit)), file.SetLimit(mustParse(m, limit)))
+					m.want(fmt.Sprint(file.Status(m.Context())), fmt.Sprint(memory.Status(), nil))
 				}
 				if err != nil {
 					m.Fatal(err)
@@ -182,31 +187,44 @@ func TestCancelledWaitersTakeNothingAndOthersMoveUp(t *testing.T) {
 	})
 }
 
-// look is one look at the file by a caller who may never come back.
-func (m *machine) look(l *Limiter, c *caller) (a answer) {
+// visit returns a visit for one permit, by a waiter with the given stamp.
+func visit(t testing.TB, limit string, stamp, maxWait int64) *shared.Visit {
+	parts, err := spec.Parse(limit)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &shared.Visit{
+		Limit: &shared.Limit{Rule: model.Compile(parts, nil), Encoded: spec.Format(parts), Since: time.Now()}, Gap: int64(500 * time.Millisecond),
+		Steps: []shared.Step{{Verb: shared.Take, Demand: queue.DemandOf(1), MaxWait: maxWait, Stamp: stamp}},
+	}
+}
+
+// look is one visit by a process that may never come back.
+func (m *machine) look(l *Limiter, stamp int64) *shared.Visit {
 	m.Helper()
-	if err := l.update(m.Context(), forever, func(s *state) { a = s.ask(c, math.MaxInt64) }); err != nil {
+	v := visit(m, l.Limit().String(), stamp, model.Never)
+	if err := l.store.update(v); err != nil {
 		m.Fatal(err)
 	}
-	return a
+	return v
 }
 
 func TestDeadWaitersLapseButAStalledOneKeepsItsTurn(t *testing.T) {
 	onMachine(t, func(m *machine) {
 		const limit = "1/min"
-		l, stalled := m.process(limit), caller{permits: 1}
+		l, stalled := m.process(limit), m.process(limit)
 		m.take(l, 1)
-		m.look(l, &stalled)
+		stamp := m.look(stalled, 0).Summary.Stamp
 		for range 20 {
-			m.look(l, &caller{permits: 1})
+			m.look(m.process(limit), 0)
 		}
 		last := m.queueUp(m.Context(), limit, 1)
 		time.Sleep(time.Second)
 		m.wantWait(l, 1, 119*time.Second)
 		time.Sleep(58900 * time.Millisecond)
-		time.Sleep(time.Duration(m.look(l, &stalled).nap))
-		if a := m.look(l, &stalled); a.outcome != granted {
-			m.Errorf("the stalled waiter got %+v", a)
+		time.Sleep(time.Duration(m.look(stalled, stamp).Summary.FirstWait))
+		if step := m.look(stalled, stamp).Steps[0]; step.Verdict != shared.Granted {
+			m.Errorf("the stalled waiter got %+v", step)
 		}
 		m.want(last(), "[2m0s]")
 	})
@@ -218,31 +236,26 @@ func TestLateWakeUpCostsNothingButAStallEarnsNoFlood(t *testing.T) {
 		m.take(l, 1)
 		for _, c := range []struct{ slept, next time.Duration }{
 			{103 * time.Millisecond, 97 * time.Millisecond},
-			{time.Hour, 90 * time.Millisecond},
+			{300 * time.Millisecond, 90 * time.Millisecond},
 		} {
-			sleeper := caller{permits: 1}
-			m.look(l, &sleeper)
+			sleeper := m.process("10/s smooth burst 0")
+			stamp := m.look(sleeper, 0).Summary.Stamp
 			time.Sleep(c.slept)
-			m.look(l, &sleeper)
+			m.look(sleeper, stamp)
 			m.wantWait(l, 1, c.next)
 		}
 	})
 }
 
-func TestLineIsBounded(t *testing.T) {
-	onMachine(t, func(m *machine) {
-		l := m.process("1/s")
-		err := l.update(m.Context(), 0, func(s *state) {
-			for range maxWaiters {
-				s.Line = append(s.Line, waiter{Ticket: s.nextSerial(), Permits: 1})
-			}
-		})
-		if err != nil {
-			m.Fatal(err)
-		}
-		_, err = l.AcquireWithin(m.Context(), 1, forever)
-		m.want(fmt.Sprint(err), "pace: refused: 4096 callers already wait on the state file; retry after 1h8m16s")
-	})
+func TestTicketsAreBounded(t *testing.T) {
+	v := visit(t, "1/s", 0, model.Never)
+	s, _ := load(nil, 1, v.Limit, reading{})
+	for i := range int64(shared.MaxTickets) {
+		s.Tickets = append(s.Tickets, ticket{Process: 2 + i, Head: 1, All: queue.DemandOf(1)})
+	}
+	if decide(s, process{id: 1, maxWaiters: shared.DefaultMaxWaiters}, v); v.Steps[0].Verdict != shared.QueueFull {
+		t.Errorf("got %+v", v.Steps[0])
+	}
 }
 
 func TestCallsThatCannotSucceedTakeNothing(t *testing.T) {
@@ -268,26 +281,31 @@ func TestCallsThatCannotSucceedTakeNothing(t *testing.T) {
 	})
 }
 
-func TestNewLimitReachesThoseWhoWait(t *testing.T) {
+func TestSetLimitReachesThoseWhoWait(t *testing.T) {
 	onMachine(t, func(m *machine) {
-		ends := m.queueUp(m.Context(), "1/h burst 3", 3, 1, 3)
-		m.wantWait(m.process("1/s burst 2"), 1, 2*time.Second)
-		m.want(ends(), "[0s 1s 500ms "+pace.ErrTooLarge.Error()+"]")
+		l := m.process("1/h burst 3")
+		m.take(l, 3)
+		errs := make(chan error)
+		for _, n := range []int{1, 3} {
+			go func() {
+				_, err := l.Acquire(m.Context(), n)
+				errs <- err
+			}()
+			synctest.Wait()
+		}
+		began := time.Now()
+		m.want(fmt.Sprint(l.SetLimit(mustParse(m, "1/s burst 2")), <-errs, <-errs, time.Since(began)), fmt.Sprint(nil, pace.ErrTooLarge, nil, time.Second))
 	})
 }
 
 func TestTakingTurnsWithOtherLimitsGivesNoFreshStart(t *testing.T) {
 	onMachine(t, func(m *machine) {
-		limits := []string{"1/h", "1/h smooth", "1/h burst 1"}
-		for _, limit := range limits {
-			m.take(m.process(limit), 1)
-		}
-		for _, limit := range limits {
-			m.wantWait(m.process(limit), 1, time.Hour)
-		}
+		m.take(m.process("1/h"), 1)
 		m.take(m.process("unlimited"), 1)
+		m.wantWait(m.process("1/h"), 1, time.Hour)
 
-		m.take(m.process("9/s, 2/day"), 2)
+		time.Sleep(time.Hour)
+		m.take(m.process("9/s, 2/day"), 1)
 		m.take(m.process("9/s"), 1)
 		m.wantWait(m.process("9/s, 2/day"), 1, 24*time.Hour)
 	})

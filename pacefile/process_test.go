@@ -1,4 +1,4 @@
-package statefile
+package pacefile
 
 import (
 	"bufio"
@@ -19,7 +19,7 @@ import (
 	"github.com/pace/pace"
 )
 
-const takerVariable = "STATEFILE_TEST_TAKER"
+const takerVariable = "PACEFILE_TEST_TAKER"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(takerVariable) != "" {
@@ -117,7 +117,7 @@ func TestRealProcessesNeverExceedTheLimit(t *testing.T) {
 
 func TestKillingProcessesLosesNoCharge(t *testing.T) {
 	const permits, processes = 1_000_000, 16
-	path, limit := filepath.Join(t.TempDir(), "state"), strconv.Itoa(permits)+"/day"
+	path, limit := filepath.Join(t.TempDir(), "state"), strconv.Itoa(permits)+" calls/day" // which is never leased
 	reported := len(crowd(t, path, limit, 60))
 	grant, err := mustNew(t, path, limit).AcquireWithin(t.Context(), 0, 0)
 	// Each process may have died between a grant and its report.
@@ -129,7 +129,7 @@ func TestKillingProcessesLosesNoCharge(t *testing.T) {
 func TestAStuckLockHoldsNobodyPastTheirBound(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state")
 	l := mustNew(t, path, "1/h")
-	stuck, err := openLocked(t.Context(), path, 0)
+	stuck, err := new(locker).open(path)
 	if err != nil {
 		t.Fatal(err)
 	}

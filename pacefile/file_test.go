@@ -1,4 +1,4 @@
-package statefile
+package pacefile
 
 import (
 	"bytes"
@@ -50,7 +50,7 @@ func TestOtherFilesAreLeftAlone(t *testing.T) {
 			"\n":                       errForeign,
 			`{"tokens": 5}`:            errForeign,
 			strings.Repeat("\x00", 99): errForeign,
-			"pace state 2\nand more":   errVersion,
+			"pace state 3\nand more":   errVersion,
 			"pace state 10\n":          errVersion,
 			"pace state 1\n":           errDamaged,
 		} {
@@ -115,8 +115,9 @@ func (m *machine) takeThrough(l *Limiter, d doomed) (remaining int64, err error)
 		m.Fatal(err)
 	}
 	defer d.Close()
-	err = l.rewrite(&file{storage: &d}, func(s *state) { remaining = s.ask(&caller{permits: 1}, 0).room.Remaining })
-	return remaining, err
+	v := visit(m, l.Limit().String(), 0, 0)
+	err = l.store.rewrite(&file{storage: &d}, v)
+	return v.Steps[0].Room.Remaining, err
 }
 
 func TestAWriterKilledAtAnyByteChargesNothing(t *testing.T) {
@@ -174,15 +175,6 @@ func TestVersion1SampleOpensWhole(t *testing.T) {
 	}
 	onMachine(t, func(m *machine) {
 		time.Sleep(2 * time.Second)
-		m.replace(sample)
-		l := m.process(sampleLimit)
-		if err := l.update(m.Context(), 0, func(s *state) {
-			if len(s.Line) != 1 || s.Line[0].Permits != 40 {
-				m.Errorf("the line is %v", s.Line)
-			}
-		}); err != nil {
-			m.Fatal(err)
-		}
 		time.Sleep(time.Second)
 		for limit, c := range map[string]struct {
 			n    int
@@ -194,35 +186,38 @@ func TestVersion1SampleOpensWhole(t *testing.T) {
 		} {
 			m.replace(sample)
 			m.wantWait(m.process(limit), c.n, c.wait)
+			m.replace(sample)
+			m.take(m.process(sampleLimit), 0) // writes it in today's format
+			m.wantWait(m.process(limit), c.n, c.wait)
 		}
 	})
 }
 
 // FuzzRecord goes behind the checksums, which would stop nearly every input.
 func FuzzRecord(f *testing.F) {
-	l := mustNew(f, "", sampleLimit)
-	s, _ := load(nil, l.rule, reading{})
-	for range 3 {
-		s.ask(&caller{permits: 40}, model.Never)
+	me := process{id: 1, maxWaiters: 9, maxInFlight: 9}
+	pass := func(t testing.TB, saved []byte, limit string) ([]byte, error) {
+		v := visit(t, limit, 0, model.Never)
+		s, err := load(saved, me.id, v.Limit, reading{})
+		if err != nil {
+			return nil, err
+		}
+		decide(s, me, v)
+		return s.save()
 	}
-	seed, _ := s.save()
+	var seed []byte
+	for _, limit := range []string{"1/h", sampleLimit, "1/h"} {
+		seed, _ = pass(f, seed, limit)
+	}
 	f.Add(seed)
 	f.Add(header{}.encode())
-	other := mustNew(f, "", "5/min, 2/s smooth").rule
 	f.Fuzz(func(t *testing.T, saved []byte) {
 		_, _ = decodeHeader(saved)
-		s, err := load(saved, l.rule, reading{})
+		saved, err := pass(t, saved, sampleLimit)
 		if err != nil {
 			return
 		}
-		s.settle(s.ask(&caller{permits: 1}, model.Never).receipt, 0, true)
-		if s.impose(other) != nil {
-			return
-		}
-		if saved, err = s.save(); err == nil {
-			_, err = load(saved, l.rule, reading{})
-		}
-		if err != nil {
+		if _, err = pass(t, saved, "5/min, 2/s smooth"); err != nil {
 			t.Errorf("cannot read its own record: %v", err)
 		}
 	})

@@ -1,6 +1,6 @@
 //go:build !linux && !darwin && !windows
 
-package statefile
+package pacefile
 
 import "errors"
 
