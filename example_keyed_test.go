@@ -21,6 +21,42 @@ func ExampleKeyed() {
 	// Output: true true true true true false true
 }
 
+// Usage follows a user from one plan to another.
+func ExampleKeyed_Under() {
+	free, pro := pace.Window(10, 24*time.Hour), pace.Window(30, 24*time.Hour)
+	users := pace.NewKeyed(free)
+
+	users.For("ada").TryAcquire(10)
+	fmt.Println(users.Under(pro).For("ada").Status().Remaining)
+	// Output: 20
+}
+
+func ExampleKey_Usage() {
+	users := pace.NewKeyed(pace.All(pace.Window(60, time.Minute), pace.Calendar(1000, pace.Month, time.UTC)))
+	users.For("ada").TryAcquire(3)
+
+	for _, part := range users.For("ada").Usage() {
+		fmt.Println(part.Remaining, "left of", part.Limit)
+	}
+	// Output:
+	// 57 left of 60/min
+	// 997 left of 1000/calendar month
+}
+
+// Each tenant may run two exports at a time.
+func ExampleKeyed_InFlight() {
+	ctx := context.Background()
+	exports := pace.NewKeyed(pace.Window(100, time.Hour), pace.MaxInFlight(2))
+
+	for _, tenant := range []string{"acme", "acme", "acme", "initech"} {
+		grant, err := exports.For(tenant).AcquireWithin(ctx, 1, 0)
+		defer grant.Done()
+		fmt.Print(err == nil, " ")
+	}
+	fmt.Println(exports.InFlight())
+	// Output: true true false true 3
+}
+
 // Each plan is one Keyed.
 func ExampleKeyed_plans() {
 	plans := map[string]*pace.Keyed{

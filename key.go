@@ -3,12 +3,16 @@ package pace
 import (
 	"context"
 	"time"
+
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/queue"
+	"github.com/pace/pace/internal/core/table"
 )
 
 // A Key is the limiter of one key of a [Keyed], with the verbs of a [Limiter].
 // It is a small value that may be kept, copied and compared.
 type Key struct {
-	keyed *Keyed
+	judge *judge
 	hash  uint64
 }
 
@@ -24,43 +28,97 @@ func (k Key) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (g
 	return grant, err
 }
 
+// Wait waits for one permit. It is the method that most libraries ask of a limiter.
+func (k Key) Wait(ctx context.Context) error {
+	if ctx.Err() == nil && k.TryAcquire(1) {
+		return nil
+	}
+	return k.acquire(ctx, 1, Forever, nil)
+}
+
 func (k Key) acquire(ctx context.Context, n int, maxWait time.Duration, grant *Grant) error {
 	if err := checkCall(ctx, n); err != nil {
 		return err
 	}
-	if word, packing := k.keyed.table.Word(k.hash); word != nil {
-		switch left, now, verdict := k.keyed.swap(&packing.Frame, word, int64(n)); verdict {
-		case granted:
-			k.keyed.table.Tend(now)
-			grant.issue(k.keyed, k.hash, packing.Receipt(left, int64(n), now))
-			grant.describe(packing.Frame.Room(left, now), packing.Rule.Piece)
-			return nil
-		case refused:
-			if err := tooLate(ctx, &packing.Frame, left, int64(n), maxWait, now); err != nil {
-				k.keyed.table.Tend(now)
-				return err
-			}
+	j := k.judge
+	if grant != nil && j.bounds.inFlight == 0 { // only a line can keep a place
+		if decided, err := k.acquireAtOnce(ctx, int64(n), maxWait, grant); decided {
+			return err
 		}
 	}
-	return acquire(ctx, k.keyed, k.hash, int64(n), maxWait, k.keyed.maxWaiters, grant)
+	return acquire(ctx, j, k.hash, int64(n), maxWait, j.bounds.waiters, grant)
 }
 
-// Wait waits for one permit. It is the method that most libraries ask of a limiter.
-func (k Key) Wait(ctx context.Context) error {
-	grant, err := k.Acquire(ctx, 1)
-	grant.Done()
-	return err
+// acquireAtOnce grants or refuses a call without the key's line, if it can.
+func (k Key) acquireAtOnce(ctx context.Context, n int64, maxWait time.Duration, grant *Grant) (decided bool, err error) {
+	j := k.judge
+	found := j.table.Find(k.hash, j.limit)
+	word := found.Word()
+	if word == nil {
+		return k.acquireFromRecord(ctx, found, n, maxWait, grant)
+	}
+	left, now, verdict := j.swap(&found.Frame, word, n)
+	switch {
+	case verdict == granted:
+		found.Granted(left, n, now)
+		grant.issue(j, k.hash, found.Receipt(left, n, now))
+		grant.describe(found.Frame.Room(left, now), found.Rule.Piece)
+	case verdict == refused && found.Refused():
+		if err = tooLate(ctx, &found.Frame, left, n, maxWait, now); err == nil {
+			return false, nil
+		}
+	default:
+		return false, nil
+	}
+	j.table.Tend(now)
+	return true, err
+}
+
+func (k Key) acquireFromRecord(ctx context.Context, found table.Found, n int64, maxWait time.Duration, grant *Grant) (decided bool, err error) {
+	locked, ok := found.Lock()
+	if !ok {
+		return false, nil
+	}
+	j, rule, state, now := k.judge, found.Rule, &locked.State, k.judge.now()
+	if decided = found.Try(&locked, n, now); decided {
+		grant.issue(j, k.hash, queue.Receipt{Receipt: rule.Receipt(state, n, now), Era: found.Era})
+		grant.describe(rule.Room(state, now), rule.Piece)
+	} else if n <= rule.Largest {
+		due := rule.Due(state, n, now)
+		if deadline, cause := deadlineOf(ctx, maxWait, now); due > deadline {
+			decided, err = true, refusal(model.Until(due, now), rule.Room(state, now), cause)
+		}
+	}
+	found.Unlock(&locked)
+	j.table.Tend(now)
+	return decided, err
 }
 
 // TryAcquire takes n permits if they are free now and nobody is waiting.
 func (k Key) TryAcquire(n int) bool {
-	if word, packing := k.keyed.table.Word(k.hash); word != nil {
-		if _, now, verdict := k.keyed.swap(&packing.Frame, word, int64(n)); verdict != undecided {
-			k.keyed.table.Tend(now)
-			return verdict == granted
-		}
+	if n < 0 {
+		return false
 	}
-	return try(k.keyed, k.hash, n)
+	j := k.judge
+	found := j.table.Find(k.hash, j.limit)
+	if word := found.Word(); word != nil {
+		switch left, now, verdict := j.swap(&found.Frame, word, int64(n)); {
+		case verdict == granted:
+			found.Granted(left, int64(n), now)
+			j.table.Tend(now)
+			return true
+		case verdict == refused && found.Refused():
+			j.table.Tend(now)
+			return false
+		}
+	} else if locked, ok := found.Lock(); ok {
+		now := j.now()
+		ok = found.Try(&locked, int64(n), now)
+		found.Unlock(&locked)
+		j.table.Tend(now)
+		return ok
+	}
+	return try(j, k.hash, n)
 }
 
 // Pause holds the key's calls for d, as [Limiter.Pause] does. Paused keys are
@@ -68,18 +126,18 @@ func (k Key) TryAcquire(n int) bool {
 // for a key that is not held up already.
 func (k Key) Pause(_ context.Context, d time.Duration) error {
 	// Status also sweeps, which may be all that the table needs.
-	if k.keyed.table.Overfull() && k.Status().Remaining > 0 && k.keyed.table.Overfull() {
+	if k.judge.table.Overfull() && k.Status().Remaining > 0 && k.judge.table.Overfull() {
 		return errTooManyKeys
 	}
-	pause(k.keyed, k.hash, d)
+	pause(k.judge, k.hash, d)
 	return nil
 }
 
-// Reset makes the key like a new one. Its waiters keep their places.
-func (k Key) Reset() { reset(k.keyed, k.hash) }
+// Reset makes the key like a new one, under every limit. Its waiters stay in line.
+func (k Key) Reset() { reset(k.judge, k.hash) }
 
 // Status reports the key's state and takes nothing.
-func (k Key) Status() Status { return status(k.keyed, k.hash) }
+func (k Key) Status() Status { return status(k.judge, k.hash) }
 
 // Usage reports what is left of each part of the key's limit, and takes nothing.
-func (k Key) Usage() []Usage { return usage(k.keyed, k.hash) }
+func (k Key) Usage() []Usage { return usage(k.judge, k.hash) }

@@ -22,15 +22,12 @@ var tenAnHour = []string{
 	"10/h smooth burst 9",
 	"10/h warmup 1s burst 9 cold 1",
 	"10/h",
+	"10/calendar day",
 	"10/h, 20/h burst 20",
 }
 
 func forEachKind(t *testing.T, test func(t *testing.T, limit pace.Limit)) {
-	for _, text := range tenAnHour {
-		t.Run(text, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) { test(t, parse(t, text)) })
-		})
-	}
+	forEachLimit(t, tenAnHour, test)
 }
 
 // exhaust returns how many single permits the key gave.
@@ -143,7 +140,7 @@ func TestMemoryIsSmallForEachKeyAndComesBack(t *testing.T) {
 		if each := (liveHeap() - empty) / int64(keys); each > 40 {
 			t.Errorf("%d bytes a key", each)
 		}
-		time.Sleep(2 * time.Hour)
+		time.Sleep(25 * time.Hour)
 		for range 1000 {
 			k.For("the last user").TryAcquire(1)
 		}
@@ -153,6 +150,27 @@ func TestMemoryIsSmallForEachKeyAndComesBack(t *testing.T) {
 		}
 		runtime.KeepAlive(k)
 	})
+}
+
+func TestKeyThatHasUsedAllOfAWindowIsSmall(t *testing.T) {
+	for _, c := range []struct {
+		limit       string
+		keys, bytes int64
+	}{{"5/15min", 100_000, 115}, {"100/min", 5000, 900}, {"1000/h", 500, 4500}} {
+		synctest.Test(t, func(t *testing.T) {
+			limit := parse(t, c.limit)
+			k := pace.NewKeyed(limit, pace.MaxKeys(2*int(c.keys)))
+			empty := liveHeap()
+			for range k.For("").Status().Remaining {
+				useOnce(k, "key", int(c.keys))
+				time.Sleep(500 * ms)
+			}
+			if each := (liveHeap() - empty) / c.keys; each > c.bytes {
+				t.Errorf("%s: %d bytes a key", c.limit, each)
+			}
+			runtime.KeepAlive(k)
+		})
+	}
 }
 
 func TestFloodFreesNoExhaustedWaitingOrPausedKey(t *testing.T) {
@@ -205,7 +223,7 @@ func TestIdleKeysMakeRoomWithoutCountingAsEvictions(t *testing.T) {
 	forEachKind(t, func(t *testing.T, limit pace.Limit) {
 		k := pace.NewKeyed(limit, pace.MaxKeys(1000))
 		useOnce(k, "early", 1000)
-		time.Sleep(2 * time.Hour)
+		time.Sleep(25 * time.Hour)
 		useOnce(k, "late", 1000)
 		equal(t, "evictions", k.Evictions(), 0)
 	})
@@ -344,7 +362,7 @@ func TestKeysKeepTheirDebtForDecades(t *testing.T) {
 }
 
 func TestKnownKeyAllocatesNothing(t *testing.T) {
-	for _, text := range []string{"1/h burst 1000000", "1/h smooth burst 1000000"} {
+	for _, text := range []string{"1/h burst 1000000", "1/h smooth burst 1000000", "1/h warmup 1s burst 1000000", "1000000/calendar day"} {
 		k := pace.NewKeyed(parse(t, text))
 		allocations := testing.AllocsPerRun(1000, func() {
 			_, err := k.For("user").Acquire(t.Context(), 1)

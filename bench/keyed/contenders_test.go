@@ -91,6 +91,12 @@ func ours(name string, limit func(r pace.Rate, permits int) pace.Limit, opts ...
 	}}
 }
 
+func window(_ pace.Rate, permits int) pace.Limit { return pace.Window(permits, time.Hour) }
+
+func quotas(r pace.Rate, permits int) pace.Limit {
+	return pace.All(window(r, permits), pace.Calendar(permits, pace.Month, nil))
+}
+
 var (
 	bucket = ours("pace-bucket", pace.Bucket)
 	// One call more than the burst passes, as it pays later.
@@ -98,9 +104,11 @@ var (
 
 	otherKinds = []contender{
 		ours("pace-warmup", func(r pace.Rate, permits int) pace.Limit { return pace.WarmUp(r, time.Minute).WithBurst(permits - 1) }),
-		ours("pace-window", func(_ pace.Rate, permits int) pace.Limit { return pace.Window(permits, time.Hour) }),
+		ours("pace-window", window),
 		ours("pace-all", func(r pace.Rate, permits int) pace.Limit {
 			return pace.All(pace.Bucket(r, permits).PerCall(), pace.Bucket(r, permits))
 		}),
+		ours("pace-calendar", func(_ pace.Rate, permits int) pace.Limit { return pace.Calendar(permits, pace.Month, nil) }),
+		ours("pace-all-quotas", quotas),
 	}
 )

@@ -1,116 +1,86 @@
 package table
 
 import (
-	"math"
-	"slices"
 	"sync"
 
 	"github.com/pace/pace/internal/core/model"
-	"github.com/pace/pace/internal/core/queue"
 )
-
-// rebuilding says what a rebuild does besides dropping idle keys.
-type rebuilding struct {
-	newcomer bool          // leave room for one more key
-	evict    bool          // the table is full: the newcomer takes others' place
-	change   *model.Change // move to another rule
-}
 
 // resident is a key on its way to a new segment.
 type resident struct {
-	at   int // in the old one
-	word int64
-	load float64
+	at int // in the old one
+	contents
 }
-
-// pinned is the load of a key with waiters or a pause, which always stays.
-var pinned = math.Inf(1)
 
 var residentBuffers = sync.Pool{New: func() any { return new([]resident) }}
 
-// rebuild gives a locked shard a new segment, sized for the keys worth keeping.
-// Its frame covers the shard's latest time.
-func (t *Table) rebuild(s *shard, job rebuilding) {
+// rebuild gives a locked shard a new segment, sized for the keys that are not idle.
+// If there is a change, the table's own limit follows it.
+//
+// The old words stay parked for good: a late call fails on them, takes the lock and
+// finds the new segment. So no debit is lost or made twice.
+func (t *Table) rebuild(s *shard, change *model.Change) {
 	buffer := residentBuffers.Get().(*[]resident)
 	defer residentBuffers.Put(buffer)
-	old := s.segment.Load()
-	residents := old.vacate((*buffer)[:0])
-	*buffer = residents
+	old, taken := s.segment.Load(), (*buffer)[:0]
+	for at := range old.keys {
+		taken = append(taken, resident{at, old.take(at)})
+	}
+	*buffer = taken
+	defer clear(taken)
 
-	now := s.advance(t.now())
-	// Under a new rule an idle key would differ from an absent one, so it goes now.
-	asOf := now
-	if !job.evict && job.change == nil {
-		asOf -= grace
-	}
-	s.held = 0
-	for i, r := range residents {
-		if residents[i].load = old.load(r.at, r.word, asOf, now); residents[i].load == pinned {
-			s.held++
-		}
-	}
-	if job.evict {
-		t.evictions.Add(markVictims(residents))
-	}
-	residents = slices.DeleteFunc(residents, func(r resident) bool { return r.load == 0 })
-
-	gained, capacity := len(residents)-s.keys, len(residents)
-	if job.evict {
-		gained++ // the newcomer, whom reserve could not count
-	}
-	if job.newcomer {
-		capacity++
-	}
-	t.keys.Add(int64(gained))
-	s.keys = len(residents)
-	s.segment.Store(t.rehouse(old, residents, capacity, job.change, now))
-}
-
-// vacate takes every word out of s. They stay parked for good: a late
-// compare-and-swap fails, and its caller takes the lock and finds the new
-// segment. So no debit is lost or made twice.
-func (s *segment) vacate(residents []resident) []resident {
-	for at := range s.slots {
-		if s.slots[at].key.Load() != 0 {
-			residents = append(residents, resident{at: at, word: s.slots[at].word.Swap(parked)})
-		}
-	}
-	return residents
-}
-
-// rehouse returns a segment for capacity keys that holds the residents.
-func (t *Table) rehouse(old *segment, residents []resident, capacity int, change *model.Change, now int64) *segment {
-	rule, era := old.packing.Rule, old.packing.Era
+	now := t.now()
+	own, asOf := old.packings[0], now-grace
 	if change != nil {
-		rule, era = change.To, era.After(change)
+		// Under a new rule an idle key would differ from an absent one, so it goes now.
+		own, asOf = t.own.newest.Load(), now
 	}
-	fresh := newSegment(t.packingAt(rule, era, now), capacity)
+	residents := s.dropIdle(taken, asOf, now)
+	t.keys.Add(int64(len(residents)) - int64(s.keys))
+	s.keys, s.used = int32(len(residents)), 0
+
+	fresh := newSegment(own.renewed(now), len(residents))
 	for _, r := range residents {
-		key, line := old.slots[r.at].key.Load(), old.line(r.at)
-		at, _ := fresh.find(key)
-		// Nobody else can see fresh yet, so the order of these stores is free.
-		fresh.slots[at].key.Store(key)
-		if line == nil && fresh.packing == old.packing {
-			fresh.slots[at].word.Store(r.word)
-			continue
+		marked := old.slots[r.at].key.Load()
+		if packing := old.packings[tagOf(marked)]; r.word != parked && fresh.packingOf(packing.limit, now) == packing {
+			if tagged, tag, ok := fresh.tag(packing); ok {
+				fresh = s.occupy(tagged, marked, tag, r.contents)
+				continue
+			}
 		}
-		if line == nil {
-			line = spareLine()
-			old.packing.unpack(r.word, line, now)
-		}
+		e := s.entryOf(old, r.at, r.contents, now)
 		if change != nil {
-			t.apply(change, line, now)
+			t.apply(change, e, now)
 		}
-		fresh.store(at, line, now)
+		e.at = nowhere
+		fresh = s.store(fresh, e, now)
 	}
-	return fresh
+	if len(s.entries) == 0 {
+		s.entries = nil // a map never shrinks
+	}
+	if s.evictor != nil {
+		s.evictor.follow(fresh)
+	}
+	s.segment.Store(fresh)
 }
 
-func (t *Table) apply(change *model.Change, line *queue.Line, now int64) {
-	waiters := line.Waiters()
-	line.Advance(now)
-	line.Apply(change, now)
-	if left := waiters - line.Waiters(); left != 0 {
-		t.waiters.Add(int64(-left))
+// dropIdle returns the residents that were not idle at asOf, in the same memory.
+func (s *shard) dropIdle(residents []resident, asOf, now int64) []resident {
+	scale, staying := s.newScale(asOf, now), residents[:0]
+	defer scale.close()
+	for _, r := range residents {
+		if !scale.idle(r.at, r.contents) {
+			staying = append(staying, r)
+		} else if r.word == parked {
+			delete(s.entries, scale.segment.slots[r.at].key.Load()|marks)
+		}
 	}
+	return staying
+}
+
+func (t *Table) apply(change *model.Change, e *entry, now int64) {
+	waiters, inFlight := e.Waiters(), e.InFlight()
+	e.Advance(now)
+	e.Apply(change, now)
+	t.recount(e, waiters, inFlight)
 }

@@ -2,22 +2,19 @@ package table
 
 import (
 	"math/bits"
+	"slices"
 	"sync/atomic"
 
 	"github.com/pace/pace/internal/core/model"
 	"github.com/pace/pace/internal/core/queue"
 )
 
-// parked marks a word whose state is elsewhere: in a line, or with the lock's holder.
-const parked = model.Reserved
-
-// segment is one shard's array. Keys are only ever added to it.
+// segment is one shard's array. Its own fields never change: to gain a packing or
+// records it is copied, and the copy has the same slots.
 type segment struct {
-	packing *packing
-	slots   []slot
-	// lines holds, by slot, the states that fit no word. It is nil until there
-	// is one, and the shard's lock guards it.
-	lines []*queue.Line
+	slots    []slot
+	packings []*packing               // by tag; the first is that of the table's own limit
+	records  []atomic.Pointer[record] // by slot; nil until there is one
 }
 
 type slot struct {
@@ -25,24 +22,51 @@ type slot struct {
 	word atomic.Int64
 }
 
+// The words that are no state.
+const (
+	parked   = model.Reserved + iota // the key is an entry, or with the lock's holder, or gone
+	recorded                         // and all above it: the key is a record
+)
+
+// The low bits of a key choose its shard, so its slot can use them for marks. A
+// table with fewer than 1,024 shards thereby gives up bits of the hash, but it
+// also holds so many fewer keys that a collision is no more likely.
+const (
+	refusedMark = 1 << 0 // it has been refused since it was last idle
+	youngMark   = 1 << 1 // it came too lately to be evicted
+	tagShift    = 2      // the rest is its tag, which never changes
+	maxPackings = 1 << 8
+	marks       = maxPackings<<tagShift - 1
+
+	// gone stands in place of a key that has left its slot. Searches pass over it.
+	gone = marks
+)
+
+// Key turns a hash into a key, which is more than its marks.
+func Key(hash uint64) uint64 { return max(hash, marks+1) }
+
+func tagOf(marked uint64) int { return int(marked & marks >> tagShift) }
+
 // newSegment returns a segment that the given keys fill to a half: 32 bytes each.
-func newSegment(packing *packing, keys int) *segment {
+func newSegment(own *packing, keys int) *segment {
+	size := 2*keys + 6
 	if keys == 0 {
-		return &segment{packing: packing, slots: make([]slot, 1)} // no room, so it can be shared
+		size = 1 // no room, so it can be shared
 	}
-	return &segment{packing: packing, slots: make([]slot, 2*keys+6)}
+	return &segment{slots: make([]slot, size), packings: []*packing{own}}
 }
 
-// holds reports whether that many keys leave probes short and a slot free.
-func (s *segment) holds(keys int) bool { return 5*keys <= 4*len(s.slots) }
+// holds reports whether that many slots in use leave probes short and a slot free.
+func (s *segment) holds(used int) bool { return 5*used <= 4*len(s.slots) }
 
-// find returns key's slot, or else the free one where it belongs.
-func (s *segment) find(key uint64) (at int, found bool) {
-	// The low bits chose the shard; the high ones choose the slot.
+// find returns key's slot and the key with its marks; or else the free slot where
+// it belongs, and zero.
+func (s *segment) find(key uint64) (at int, marked uint64) {
+	key |= marks
 	first, _ := bits.Mul64(key, uint64(len(s.slots)))
 	for at = int(first); ; {
-		if held := s.slots[at].key.Load(); held == key || held == 0 {
-			return at, held == key
+		if marked = s.slots[at].key.Load(); marked|marks == key || marked == 0 {
+			return at, marked
 		}
 		if at++; at == len(s.slots) {
 			at = 0
@@ -50,37 +74,102 @@ func (s *segment) find(key uint64) (at int, found bool) {
 	}
 }
 
-// line returns a slot's line, or nil if its state is a word.
-func (s *segment) line(at int) *queue.Line {
-	if s.lines == nil {
+// keys yields the slot of each key, and the key with its marks.
+func (s *segment) keys(yield func(at int, marked uint64) bool) {
+	for at := range s.slots {
+		if marked := s.slots[at].key.Load(); marked > gone && !yield(at, marked) {
+			return
+		}
+	}
+}
+
+// packingOf returns the packing for a new key under limit, which s may not have yet.
+func (s *segment) packingOf(limit *Limit, now int64) *packing {
+	if own := s.packings[0]; own.limit == limit {
+		return own // and not the newest, as SetRule may not have come here yet
+	}
+	return limit.newest.Load().renewed(now)
+}
+
+// inEra returns the like of p for keys in another era, as after a Reset. It returns
+// nil if that would take a tag that is better kept for a limit.
+func (s *segment) inEra(p *packing, era queue.Era) *packing {
+	if p.Era == era {
+		return p
+	}
+	like := *p
+	like.Era = era
+	if i := slices.IndexFunc(s.packings, func(q *packing) bool { return q.Era == era && *q == like }); i >= 0 {
+		return s.packings[i]
+	}
+	if len(s.packings) >= maxPackings/4 {
 		return nil
 	}
-	return s.lines[at]
+	return new(like)
 }
 
-// store takes over line, and puts it into a slot as a word if it fits.
-func (s *segment) store(at int, line *queue.Line, now int64) {
-	word, fits := s.packing.Pack(line, now)
-	if fits {
-		spareLines.Put(line)
-		line = nil
-	} else if word = parked; s.lines == nil {
-		s.lines = make([]*queue.Line, len(s.slots))
+// tag returns a segment that has p, and p's tag in it. If p is nil or s has no tag
+// to spare, it returns s and false.
+func (s *segment) tag(p *packing) (_ *segment, tag int, ok bool) {
+	if tag = slices.Index(s.packings, p); tag >= 0 {
+		return s, tag, true
 	}
-	if s.lines != nil {
-		s.lines[at] = line
+	if p == nil || len(s.packings) == maxPackings {
+		return s, 0, false
 	}
-	s.slots[at].word.Store(word)
+	return &segment{s.slots, append(s.packings, p), s.records}, len(s.packings), true
 }
 
-// load is how far from idle the key in a slot was at asOf, or pinned.
-func (s *segment) load(at int, word, asOf, now int64) float64 {
-	switch line := s.line(at); {
-	case line == nil:
-		return s.packing.load(word, asOf)
-	case line.Held(now):
-		return pinned
-	default:
-		return line.Rule.Load(&line.State, asOf)
+// contents is what a slot holds for a key.
+type contents struct {
+	word   int64
+	record *record // if the word says so
+}
+
+// set fills a slot that is free or taken, and returns the segment that has it.
+func (s *segment) set(at int, c contents) *segment {
+	if c.record != nil && s.records == nil {
+		s = &segment{s.slots, s.packings, make([]atomic.Pointer[record], len(s.slots))}
 	}
+	if s.records != nil && s.records[at].Load() != c.record {
+		s.records[at].Store(c.record)
+	}
+	s.slots[at].word.Store(c.word)
+	return s
+}
+
+// look returns the contents of a slot of a locked shard. It locks the record, if
+// there is one.
+func (s *segment) look(at int) contents {
+	word := &s.slots[at].word
+	for word.Load() >= recorded {
+		r := s.records[at].Load()
+		if r.Lock(); s.records[at].Load() == r {
+			return contents{word.Load(), r}
+		}
+		r.Unlock() // the call before has outgrown it
+	}
+	return contents{word: word.Load()}
+}
+
+// unlock ends a look.
+func (c contents) unlock() {
+	if c.record != nil {
+		c.record.Unlock()
+	}
+}
+
+// take parks a slot's word and returns its contents. After that nothing changes the
+// key but the holder of the shard's lock.
+func (s *segment) take(at int) contents {
+	c := s.look(at)
+	c.word = s.slots[at].word.Swap(parked)
+	c.unlock()
+	return c
+}
+
+// vacate gives up a slot that has been taken. Its word stays parked.
+func (s *segment) vacate(at int) {
+	s.set(at, contents{word: parked})
+	s.slots[at].key.Store(gone)
 }

@@ -7,102 +7,96 @@ import (
 	"github.com/pace/pace/internal/core/queue"
 )
 
+// shard is what the lock of a segment guards. It fills one cache line.
 type shard struct {
-	segment *atomic.Pointer[segment] // its place in Table.segments
+	segment *atomic.Pointer[segment] // in Table.segments
 
-	mu     sync.Mutex
-	keys   int
-	held   int   // of them with waiters or a pause, at the last rebuild
-	latest int64 // no line of the shard may see an earlier time
+	mu         sync.Mutex
+	keys, used int32             // used counts the slots that keys have left, too
+	entries    map[uint64]*entry // by key, with all marks set
+	evictor    *evictor          // nil until the table is nearly full
 
-	open    int // the open key's slot, or where it would go
-	waiters int // on the open line, when it was opened
-
-	_ [8]byte // to a cache line
+	open              *entry
+	waiters, inFlight int // on its line, when it was opened
 }
 
-func (s *shard) advance(now int64) int64 {
-	s.latest = max(s.latest, now)
-	return s.latest
-}
-
-// spareLines hold the state of a word or of a newcomer while it is open.
-var spareLines = sync.Pool{New: func() any { return new(queue.Line) }}
-
-func spareLine() *queue.Line { return spareLines.Get().(*queue.Line) }
-
-// Open locks key's shard and returns its line, advanced to the current time.
-func (t *Table) Open(key uint64) (line *queue.Line, now int64) {
-	now = t.now() // where that will do, the lock need not be held for it
+// Open locks key's shard and returns its line for a new call under limit, advanced
+// to the current time.
+func (t *Table) Open(key uint64, limit *Limit) (line *queue.Line, now int64) {
 	s := &t.shards[t.shardOf(key)]
+	e, now := t.open(s, key, limit)
+	if e.limit != limit {
+		packing := s.segment.Load().packingOf(limit, now)
+		if e.idle(now) {
+			e.begin(packing, now) // as if it had been dropped, which it might have been
+		} else {
+			e.MoveTo(packing.Rule, packing.Era, now)
+			e.limit = limit
+		}
+	}
+	return &e.Line, now
+}
+
+// Revisit is Open that leaves a stored key under the limit of its latest call.
+func (t *Table) Revisit(key uint64, limit *Limit) (line *queue.Line, now int64) {
+	e, now := t.open(&t.shards[t.shardOf(key)], key, limit)
+	return &e.Line, now
+}
+
+func (t *Table) open(s *shard, key uint64, limit *Limit) (e *entry, now int64) {
 	s.mu.Lock()
 	segment := s.segment.Load()
-	at, found := segment.find(key)
-	s.open, s.waiters = at, 0
-	if line = segment.line(at); line != nil {
-		s.waiters = line.Waiters()
-		line.Advance(s.advance(now))
-		return line, s.latest
+	if at, marked := segment.find(key); marked == 0 {
+		e, now = spareEntry(), t.now()
+		e.begin(segment.packingOf(limit, now), now)
+		e.at, e.marked, e.newcomer, e.kept = nowhere, key&^marks, true, false
+	} else {
+		taken := segment.take(at)
+		// Read only now, the time is no earlier than any grant to the key.
+		now = t.now()
+		e = s.entryOf(segment, at, taken, now)
+		e.Refused = e.Refused && !e.idle(now)
 	}
-	if line = spareLine(); !found {
-		segment.packing.rest(line, s.advance(now))
-		return line, s.latest
-	}
-	word := segment.slots[at].word.Swap(parked)
-	// Read after parking, the time is no earlier than any grant on the word.
-	segment.packing.unpack(word, line, s.advance(t.now()))
-	return line, s.latest
+	s.open, s.waiters, s.inFlight = e, e.Waiters(), e.InFlight()
+	e.Advance(now)
+	return e, now
 }
 
-// Close stores the line that Open returned and unlocks its shard.
-func (t *Table) Close(key uint64, line *queue.Line, now int64) {
+// Close stores the line that Open or Revisit returned, and unlocks its shard.
+func (t *Table) Close(key uint64, now int64) {
 	s := &t.shards[t.shardOf(key)]
 	defer s.mu.Unlock()
-	if joined := line.Waiters() - s.waiters; joined != 0 {
-		t.waiters.Add(int64(joined))
-	}
-	switch segment := s.segment.Load(); {
-	case segment.line(s.open) == line && !segment.packing.Frame.Exists():
-	case segment.slots[s.open].key.Load() == key:
-		if segment.store(s.open, line, now); segment.packing.Frame.Expired(now) {
-			t.rebuild(s, rebuilding{})
+	e := s.open
+	s.open = nil
+	t.recount(e, s.waiters, s.inFlight)
+
+	old := s.segment.Load()
+	segment := old
+	if e.newcomer {
+		if !e.TookOne() && e.idle(now) {
+			s.discard(e)
+			return
 		}
-	case segment.packing.once(line) || line.Held(now) || line.Rule.Load(&line.State, now) > 0:
-		t.insert(s, key, line, now)
-	default:
-		spareLines.Put(line)
+		e.marked |= t.admit(s, e.marked, now)
+		if !segment.holds(1) {
+			segment = newSegment(segment.packings[0], 1)
+		}
+	}
+	outrun := segment.packings[0].Frame.Expired(now) || segment.packings[tagOf(e.marked)].Frame.Expired(now)
+	if segment = s.store(segment, e, now); segment != old {
+		s.segment.Store(segment)
+	}
+	if outrun || !segment.holds(int(s.used)+1) {
+		t.rebuild(s, nil)
 	}
 }
 
-func (t *Table) insert(s *shard, key uint64, line *queue.Line, opened int64) {
-	segment, at := s.segment.Load(), s.open
-	if full := !t.reserve(s); full || !segment.holds(s.keys+1) || segment.packing.Frame.Expired(opened) {
-		t.rebuild(s, rebuilding{newcomer: true, evict: full})
-		segment = s.segment.Load()
-		at, _ = segment.find(key)
+// recount brings the table's counts up to date with a line, given what it had before.
+func (t *Table) recount(e *entry, waiters, inFlight int) {
+	if more := e.Waiters() - waiters; more != 0 {
+		t.waiters.Add(int64(more))
 	}
-	if segment.packing.once(line) {
-		segment.slots[at].word.Store(opened)
-		spareLines.Put(line)
-	} else {
-		segment.store(at, line, s.latest)
-	}
-	segment.slots[at].key.Store(key)
-	s.keys++
-}
-
-// reserve counts one more key for s, unless the table is full.
-//
-// Keys that cannot be evicted always leave room for an eighth as many others.
-// Otherwise each newcomer would pay for a rebuild, and push out the one before.
-func (t *Table) reserve(s *shard) bool {
-	for {
-		keys := t.keys.Load()
-		if keys >= t.maxKeys && s.keys >= s.held+s.held/8 {
-			return false
-		}
-		if t.keys.CompareAndSwap(keys, keys+1) {
-			return true
-		}
+	if more := e.InFlight() - inFlight; more != 0 {
+		t.inFlight.Add(int64(more))
 	}
 }

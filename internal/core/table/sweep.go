@@ -38,16 +38,20 @@ func (t *Table) sweep(now int64) {
 func (t *Table) sweepShard(s *shard, now int64) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	segment, idle := s.segment.Load(), 0
-	for i := range segment.slots {
-		slot := &segment.slots[i]
-		if slot.key.Load() == 0 || segment.load(i, slot.word.Load(), now-grace, now) > 0 {
-			continue
+	if s.evictor != nil {
+		s.evictor.victims = nil // time has changed their ranks
+	}
+	scale, idle := s.newScale(now-grace, now), int32(0)
+	defer scale.close()
+	for at := range scale.segment.keys {
+		c := scale.segment.look(at)
+		if scale.idle(at, c) {
+			idle++
 		}
-		if idle++; idle*8 >= s.keys {
-			t.rebuild(s, rebuilding{})
+		if c.unlock(); idle*8 >= s.keys {
+			t.rebuild(s, nil)
 			break
 		}
 	}
-	return len(segment.slots)
+	return len(scale.segment.slots)
 }

@@ -1,11 +1,20 @@
-// Package table keeps a line's state for each of millions of keys.
+// Package table keeps the state of millions of keys.
 //
 // Keys are 64-bit hashes, spread over shards of a few thousand, so that no step
-// takes long however large the table. A shard is an open-addressed array of
-// (hash, word) pairs that is read without a lock. The word is the key's whole
-// state if that fits (see packing); otherwise the key has a queue.Line, which the
-// shard's lock guards. Keys are never deleted in place: growing, sweeping,
-// evicting and changing the limit all build the shard a new array.
+// takes long however large the table. A shard is an open-addressed array of slots
+// that is searched without a lock. A key is stored in the smallest of three forms:
+//
+//	word    in its slot; see packing             changed by a compare-and-swap
+//	record  a model.State beside its slot        guarded by its own lock
+//	entry   a whole queue.Line, in the shard     guarded by the shard's lock
+//
+// Find serves the first two. Open turns any key into an entry, and Close stores it
+// again. Whoever takes a key in that way first parks its word, which sends every
+// other caller to the shard's lock.
+//
+// A slot serves one key under one limit, and is never used again. So a caller that
+// stalls cannot charge the wrong key. When slots run short, or many keys are idle,
+// the shard is given a new array.
 package table
 
 import (
@@ -15,21 +24,22 @@ import (
 	"sync/atomic"
 
 	"github.com/pace/pace/internal/core/model"
-	"github.com/pace/pace/internal/core/queue"
 )
 
-// Table is the state of every key. Keys must not be zero.
+// Table is the state of every key.
 type Table struct {
 	segments []atomic.Pointer[segment] // apart from the locks, so that look-ups stay in cache
 	shards   []shard
 	maxKeys  int64
 	now      func() int64
 	sweepAt  atomic.Int64
-	packing  atomic.Pointer[packing] // the newest, for shards to share
+	own      Limit
 
 	_         [64]byte // the counters change often; what is above is only read
 	keys      atomic.Int64
+	arrivals  atomic.Int64 // of newcomers near the bound
 	waiters   atomic.Int64
+	inFlight  atomic.Int64
 	evictions atomic.Int64
 
 	sweeping  sync.Mutex
@@ -37,14 +47,13 @@ type Table struct {
 	changing  sync.Mutex
 }
 
-// New returns an empty table that reads the time from now.
+// New returns an empty table whose own limit is rule. It reads the time from now.
 func New(rule *model.Rule, maxKeys int, now func() int64) *Table {
 	shards := shardCount(maxKeys)
 	t := &Table{segments: make([]atomic.Pointer[segment], shards), shards: make([]shard, shards), maxKeys: int64(maxKeys), now: now}
-	packing := newPacking(rule, queue.Era{}, now())
-	t.packing.Store(packing)
+	t.own.begin(rule, now())
 	t.sweepAt.Store(now() + grace)
-	empty := newSegment(packing, 0)
+	empty := newSegment(t.own.newest.Load(), 0)
 	for i := range t.shards {
 		t.segments[i].Store(empty)
 		t.shards[i].segment = &t.segments[i]
@@ -62,23 +71,14 @@ func shardCount(maxKeys int) int {
 
 func (t *Table) shardOf(key uint64) uint64 { return key & uint64(len(t.segments)-1) }
 
-// Word finds a key's word without a lock. It returns nil if the key is absent or
-// the rule has no frame.
-func (t *Table) Word(key uint64) (*atomic.Int64, *queue.Packing) {
-	segment := t.segments[t.shardOf(key)].Load()
-	if segment.packing.Frame.Exists() {
-		if at, found := segment.find(key); found {
-			return &segment.slots[at].word, &segment.packing.Packing
-		}
-	}
-	return nil, nil
-}
-
 // Len returns how many keys are stored.
 func (t *Table) Len() int { return int(t.keys.Load()) }
 
 // Waiters returns how many callers wait, on all keys together.
 func (t *Table) Waiters() int { return int(t.waiters.Load()) }
+
+// InFlight returns how many places are in use, on all keys together.
+func (t *Table) InFlight() int { return int(t.inFlight.Load()) }
 
 // Evictions returns how many keys were dropped before they were idle.
 func (t *Table) Evictions() int64 { return t.evictions.Load() }
@@ -86,36 +86,23 @@ func (t *Table) Evictions() int64 { return t.evictions.Load() }
 // Overfull reports whether keys that cannot be evicted have doubled the bound.
 func (t *Table) Overfull() bool { return t.keys.Load()/2 > t.maxKeys }
 
-// Rule returns the rule in force.
-func (t *Table) Rule() *model.Rule { return t.packing.Load().Rule }
+// Own returns the limit that SetRule changes.
+func (t *Table) Own() *Limit { return &t.own }
 
-// SetRule moves every key to rule, a shard at a time.
+// SetRule changes the table's own limit for every key under it, a shard at a time.
 func (t *Table) SetRule(rule *model.Rule) {
 	t.changing.Lock()
 	defer t.changing.Unlock()
-	old := t.packing.Load()
+	old := t.own.newest.Load()
 	if slices.Equal(rule.Specs(), old.Rule.Specs()) {
 		return
 	}
 	change := model.NewChange(old.Rule, rule)
-	t.packing.Store(newPacking(rule, old.Era.After(change), t.now()))
+	t.own.newest.Store(newPacking(&t.own, rule, old.Era.After(change), t.now()))
 	for i := range t.shards {
 		s := &t.shards[i]
 		s.mu.Lock()
-		t.rebuild(s, rebuilding{change: change})
+		t.rebuild(s, change)
 		s.mu.Unlock()
 	}
-}
-
-// packingAt returns a packing for rule whose frame, if it has one, covers now.
-func (t *Table) packingAt(rule *model.Rule, era queue.Era, now int64) *packing {
-	newest := t.packing.Load()
-	if newest.Rule == rule && (newest.Frame.Covers(now) || !newest.Frame.Exists()) {
-		return newest
-	}
-	packing := newPacking(rule, era, now)
-	if newest.Rule == rule {
-		t.packing.CompareAndSwap(newest, packing)
-	}
-	return packing
 }

@@ -1,0 +1,89 @@
+package keyed
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"github.com/pace/pace"
+)
+
+// plans spreads keys over three limits by their last digit, and calls Under each time.
+func plans(name string, limit func(r pace.Rate, permits int) pace.Limit) contender {
+	return contender{name, func(_ *testing.B, permits int) (tryFunc, func()) {
+		var limits [3]pace.Limit
+		for i := range limits {
+			limits[i] = limit(pace.Per(float64(permits+i), time.Hour), permits+i)
+		}
+		k := pace.NewKeyed(pace.Unlimited())
+		return func(key string) bool { return k.Under(limits[key[keyLength-1]%3]).For(key).TryAcquire(1) }, func() {}
+	}}
+}
+
+func BenchmarkPlans(b *testing.B) {
+	contenders := []contender{
+		bucket, plans("pace-bucket-three-plans", pace.Bucket),
+		ours("pace-window", window), plans("pace-window-three-plans", window),
+		ours("pace-all-quotas", quotas), plans("pace-all-quotas-three-plans", quotas),
+	}
+	known(b, "keys=1000", 1000, million, true, contenders)
+	known(b, "keys=1000000", million, ample, true, contenders)
+}
+
+// BenchmarkManyLimits gives each of 10,000 keys a limit of its own.
+func BenchmarkManyLimits(b *testing.B) {
+	all := newKeys(10_000)
+	b.Run("limits=10000/pace", func(b *testing.B) {
+		var size int64
+		for b.Loop() {
+			before, k := heapInUse(), pace.NewKeyed(pace.Unlimited())
+			for i := range 2 * all.len() {
+				k.Under(quotas(pace.Rate{}, ample+i/2)).For(all.at(i / 2)).TryAcquire(1)
+			}
+			size = heapInUse() - before
+			runtime.KeepAlive(k)
+		}
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(float64(size)/1e6, "MB")
+	})
+}
+
+// BenchmarkKeyInFlight takes a permit and a place, and gives the place back.
+func BenchmarkKeyInFlight(b *testing.B) {
+	const places = 20
+	type both struct {
+		permits *rate.Limiter
+		places  *semaphore.Weighted
+	}
+	known(b, "keys=1000", 1000, million, true, []contender{
+		{"xtime-semaphore-syncmap", func(_ *testing.B, permits int) (tryFunc, func()) {
+			var limiters sync.Map
+			return func(key string) bool {
+				stored, found := limiters.Load(key)
+				if !found {
+					stored, _ = limiters.LoadOrStore(key, both{
+						rate.NewLimiter(rate.Every(time.Hour/time.Duration(permits)), permits), semaphore.NewWeighted(places)})
+				}
+				l := stored.(both)
+				if l.places.Acquire(context.Background(), 1) != nil {
+					return false
+				}
+				defer l.places.Release(1)
+				return l.permits.Allow()
+			}, func() {}
+		}},
+		{"pace-bucket", func(_ *testing.B, permits int) (tryFunc, func()) {
+			k := pace.NewKeyed(pace.Bucket(pace.Per(float64(permits), time.Hour), permits), pace.MaxInFlight(places))
+			return func(key string) bool {
+				grant, err := k.For(key).Acquire(context.Background(), 1)
+				grant.Done()
+				return err == nil
+			}, func() {}
+		}},
+	})
+}

@@ -1,0 +1,125 @@
+package table
+
+import (
+	"sync"
+
+	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/queue"
+)
+
+// An entry is a key in its largest form. A key stays in it only while it is open,
+// or while its line is more than a state.
+type entry struct {
+	queue.Line
+	limit *Limit // of its latest call
+
+	record *record     // if its State came from one, and may still be in it
+	memory model.State // what its State was in before that
+
+	// The rest holds from when it is taken until it is stored.
+	at       int // its slot, or nowhere
+	marked   uint64
+	newcomer bool
+	kept     bool // it is in the shard's entries
+}
+
+const nowhere = -1
+
+var spareEntries = sync.Pool{New: func() any { return new(entry) }}
+
+func spareEntry() *entry { return spareEntries.Get().(*entry) }
+
+// begin makes e like a new key under p.
+func (e *entry) begin(p *packing, now int64) {
+	e.Begin(p.Rule, model.Rested, now)
+	e.Era, e.limit = p.Era, p.limit
+}
+
+// idle reports whether nobody could tell e from a new key.
+func (e *entry) idle(now int64) bool { return !e.InUse(now) && e.Forgiven(now) == 0 }
+
+// entryOf returns the entry of a key that has been taken from a slot of segment.
+func (s *shard) entryOf(segment *segment, at int, c contents, now int64) *entry {
+	var e *entry
+	marked := segment.slots[at].key.Load()
+	if c.word == parked {
+		e = s.entries[marked|marks]
+	} else {
+		e = spareEntry()
+		p := segment.packings[tagOf(marked)]
+		if c.record != nil {
+			e.record, e.memory, e.State = c.record, e.State, c.record.state(c.word)
+		} else {
+			p.unpack(c.word, &e.State, now)
+		}
+		e.Resume(p.Rule, model.Rested, e.State, p.Era)
+		e.limit = p.limit
+	}
+	e.at, e.marked, e.newcomer, e.kept = at, marked, false, c.word == parked
+	e.Refused = marked&refusedMark != 0
+	return e
+}
+
+// store puts e's key into segment in the smallest form that it fits, and returns
+// the segment that has it. There must be room for one more slot in use.
+func (s *shard) store(segment *segment, e *entry, now int64) *segment {
+	c, tag := contents{word: parked}, 0
+	if e.Plain(now) {
+		packing, tagged := segment.inEra(segment.packingOf(e.limit, now), e.Era), false
+		if segment, tag, tagged = segment.tag(packing); tagged {
+			c = packing.pack(e, now)
+		}
+	}
+	if e.at != nowhere && c.word != parked && tag != tagOf(e.marked) {
+		segment.vacate(e.at)
+		e.at = nowhere
+	}
+
+	marked := e.marked &^ refusedMark
+	if e.Refused {
+		marked |= refusedMark
+	}
+	if e.at == nowhere {
+		segment = s.occupy(segment, marked, tag, c)
+	} else {
+		if marked != e.marked {
+			segment.slots[e.at].key.Store(marked)
+		}
+		segment = segment.set(e.at, c)
+	}
+
+	if c.word == parked {
+		s.keep(e)
+	} else {
+		s.discard(e)
+	}
+	return segment
+}
+
+// occupy gives a key a new slot, and returns the segment that has it.
+func (s *shard) occupy(segment *segment, marked uint64, tag int, c contents) *segment {
+	at, _ := segment.find(marked)
+	segment = segment.set(at, c)
+	segment.slots[at].key.Store(marked&^marks | marked&(refusedMark|youngMark) | uint64(tag)<<tagShift)
+	s.used++
+	return segment
+}
+
+func (s *shard) keep(e *entry) {
+	if s.entries == nil {
+		s.entries = make(map[uint64]*entry)
+	}
+	if !e.kept {
+		s.entries[e.marked|marks] = e
+	}
+}
+
+func (s *shard) discard(e *entry) {
+	if e.kept {
+		delete(s.entries, e.marked|marks)
+	}
+	if e.record != nil {
+		e.record, e.memory, e.State = nil, nil, e.memory
+	}
+	spareEntries.Put(e)
+}

@@ -1,0 +1,63 @@
+package table
+
+import "math"
+
+// inUse is the weight of a key with waiters, a pause or places, which always stays.
+var inUse = math.Inf(1)
+
+// A scale weighs the keys of a locked shard, by what each would be forgiven if it
+// were dropped. An idle key weighs nothing.
+type scale struct {
+	shard     *shard
+	segment   *segment
+	asOf, now int64
+	spare     *entry // to replay a key's only call
+
+	// A key that was called once is not idle if one called before it is not.
+	earliest struct {
+		packing *packing
+		call    int64
+	}
+}
+
+// newScale returns a scale for the weights at asOf, to be closed after use.
+func (s *shard) newScale(asOf, now int64) scale {
+	return scale{shard: s, segment: s.segment.Load(), asOf: asOf, now: now, spare: spareEntry()}
+}
+
+func (w *scale) close() { spareEntries.Put(w.spare) }
+
+// weigh takes the contents of a slot from a look or a take.
+func (w *scale) weigh(at int, c contents) float64 {
+	marked := w.segment.slots[at].key.Load()
+	switch packing := w.segment.packings[tagOf(marked)]; {
+	case c.word == parked:
+		e := w.shard.entries[marked|marks]
+		if e.InUse(w.now) {
+			return inUse
+		}
+		return e.Forgiven(w.asOf)
+	case c.record != nil:
+		state := c.record.state(c.word)
+		return packing.Rule.Forgiven(&state, w.asOf)
+	case packing.Frame.Exists():
+		return packing.Frame.Forgiven(c.word, w.asOf)
+	default:
+		packing.unpack(c.word, &w.spare.State, w.now)
+		return packing.Rule.Forgiven(&w.spare.State, max(w.asOf, c.word))
+	}
+}
+
+// idle reports whether a key weighs nothing. It spares most replays.
+func (w *scale) idle(at int, c contents) bool {
+	packing := w.segment.packings[tagOf(w.segment.slots[at].key.Load())]
+	calledOnce := c.word < parked && !packing.Frame.Exists()
+	if calledOnce && packing == w.earliest.packing && c.word >= w.earliest.call {
+		return false
+	}
+	idle := w.weigh(at, c) == 0
+	if calledOnce && !idle {
+		w.earliest.packing, w.earliest.call = packing, c.word
+	}
+	return idle
+}
