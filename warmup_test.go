@@ -1,8 +1,11 @@
 package pace_test
 
 import (
+	"math"
 	"math/big"
+	"math/rand/v2"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/pace/pace"
@@ -91,6 +94,93 @@ func TestWarmUpKeepsItsOwnPromises(t *testing.T) {
 			time.Sleep(time.Nanosecond)
 			equal(t, limit.String()+": try at RetryAfter", s.TryAcquire(1), true)
 			<-waiter.done
+		}
+	})
+}
+
+// shed offers tries at a rate for a time, evenly or at random, and counts the grants.
+func shed(s *subject, d dice, perSecond float64, even bool, span time.Duration) (granted float64) {
+	for end := s.elapsed() + span; s.elapsed() < end; {
+		if s.TryAcquire(1) {
+			granted++
+		}
+		gap := float64(second) / perSecond
+		if !even {
+			gap *= d.ExpFloat64()
+		}
+		time.Sleep(time.Duration(gap))
+	}
+	return granted
+}
+
+func TestWarmUpThatShedsGetsWarm(t *testing.T) {
+	for _, c := range []struct {
+		rate   float64
+		period time.Duration
+	}{{2, 4 * second}, {2, 30 * second}, {10, 500 * ms}, {10, 10 * second}, {50, 5 * second}, {1000, second}, {50_000, 100 * ms}} {
+		for _, load := range []float64{0.7, 1, 1.2, 3} {
+			for _, even := range []bool{true, false} {
+				synctest.Test(t, func(t *testing.T) {
+					grants := func(limit pace.Limit) float64 {
+						s, d := newLimiter(t, limit), dice{rand.New(rand.NewPCG(1, 2))}
+						shed(s, d, load*c.rate, even, 10*c.period/time.Duration(max(1, c.rate/10_000)))
+						return shed(s, d, load*c.rate, even, time.Duration(3000/c.rate*float64(second)))
+					}
+					limit := pace.WarmUp(pace.PerSecond(c.rate), c.period)
+					if share := grants(limit) / grants(pace.Smooth(pace.PerSecond(c.rate))); share < 0.9 {
+						t.Errorf("%v at a load of %v, even %v: %.2f of Smooth's grants", limit, load, even, share)
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestWarmedWarmUpPassesEveryTryBelowItsRate(t *testing.T) {
+	onBoth(t, func(t *testing.T, newSubject maker) {
+		s := newSubject("10/s warmup 500ms")
+		for i := range 50 {
+			equal(t, "try", s.TryAcquire(1) || i < 10, true)
+			time.Sleep(120 * ms)
+		}
+	})
+}
+
+func TestColdWarmUpGrantsNoMoreThanAWaiterGets(t *testing.T) {
+	onBoth(t, func(t *testing.T, newSubject maker) {
+		for _, gap := range []time.Duration{ms, 30 * ms, 700 * ms} {
+			var waited []time.Duration
+			for waiter := newSubject("50/s warmup 5s"); waiter.elapsed() < 6*second; {
+				waiter.take(1)
+				waited = append(waited, waiter.elapsed())
+			}
+			s, granted := newSubject("50/s warmup 5s"), 0
+			for ; s.elapsed() < 5*second; time.Sleep(gap) {
+				granted += s.drain()
+				equal(t, "no sooner than the waiter", s.elapsed() >= waited[granted-1], true)
+			}
+			time.Sleep(6 * second)
+			equal(t, "burst once it has cooled", s.drain(), 1)
+		}
+	})
+}
+
+func TestStartRateClimbsInAStraightLine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newLimiter(t, parse(t, "50000/s warmup 10s from 500/s"))
+		for range 2 {
+			start, granted := s.elapsed(), 0.0
+			for s.elapsed() < start+12*second {
+				s.take(50)
+				// It had stored 10 ms if it has been idle.
+				at := (s.elapsed() - start + min(start, 10*ms)).Seconds()
+				ramp := min(at, 10)
+				if want := 500*ramp + 4950*ramp*ramp/2 + 50000*(at-ramp); granted > 0 && math.Abs(granted-want) > 0.01 {
+					t.Fatalf("%v permits in %v s, not %v", granted, at, want)
+				}
+				granted += 50
+			}
+			time.Sleep(11 * second)
 		}
 	})
 }

@@ -1,0 +1,112 @@
+package model
+
+import (
+	"testing"
+)
+
+func TestUsedUpWindowIsSmall(t *testing.T) {
+	for text, most := range map[string]int{"5/15min": 56, "100/min": 600, "1000/h": 3400} {
+		for _, share := range []int64{1, 2, 1000, 1e6} {
+			k := newKey(t, text, 0)
+			for range 3 * k.Largest {
+				k.now += k.wait(1) + int64(k.specs[0].Rate.Period)/k.Largest/share
+				if k.take(1); 8*len(k.state) > most {
+					t.Fatalf("%s takes %d bytes", text, 8*len(k.state))
+				}
+			}
+		}
+	}
+}
+
+func TestFullLogReusesItsMemory(t *testing.T) {
+	k := newKey(t, "1T/1us", 0)
+	equal(t, "allocations in ten periods", testing.AllocsPerRun(20, func() {
+		for range 10_000 {
+			k.now++
+			k.try(1)
+		}
+	}), 0)
+}
+
+// Merged entries may hold a grant for a cell too long, but never too briefly,
+// whichever grants are refunded. Up to ExactEntries there is no error at all.
+func TestLogErrsOnlyOnTheSafeSide(t *testing.T) {
+	const period = second
+	for _, gap := range []int64{period / 150, period / 600, period / 5000} {
+		k, random := newKey(t, "1T/s, 2T/min", 0), seeded(int(gap))
+		var grants []Receipt
+		since := func(start int64) (sum int64) {
+			for i := len(grants) - 1; i >= 0 && grants[i].Time > start; i-- {
+				sum += grants[i].Permits
+			}
+			return sum
+		}
+		slack := period / Cells
+		if period/gap*2 < ExactEntries {
+			slack = 0
+		}
+		for ; k.now < 3*period; k.now += random.Int64N(gap) {
+			grants = append(grants, k.take(1+random.Int64N(9)))
+			if g := &grants[len(grants)-1-random.IntN(min(len(grants), 3000))]; g.Permits > 0 && random.IntN(3) == 0 {
+				n := 1 + random.Int64N(g.Permits)
+				k.Refund(&k.state, *g, n, false, k.now)
+				g.Permits -= n
+			}
+			if used, least, most := k.Largest-k.remaining(), since(k.now-period), since(k.now-period-slack); used < least || used > most {
+				t.Fatalf("at %d the log counts %d, not from %d to %d", k.now, used, least, most)
+			}
+		}
+	}
+}
+
+func TestLogIsExactAgainAfterAFlood(t *testing.T) {
+	k := newKey(t, "5000/s", 0)
+	for ; k.now < 3000; k.now++ {
+		k.take(1)
+	}
+	k.now = second - 10
+	k.take(1)
+	k.now = second + 5000
+	start := k.now
+	k.take(1)
+	k.now++
+	k.take(4998)
+	equal(t, "due", k.Due(&k.state, 2, k.now), start+second)
+}
+
+// Skipping whole periods must give what going through each of them does.
+func TestHugeOverrunIsPaidAsASmallOneIs(t *testing.T) {
+	for seed := range 200 {
+		random := seeded(seed)
+		for _, text := range []string{"10/min", "10/calendar minute", "10/calendar month in Europe/Berlin"} {
+			leaps := newKey(t, text, 0)
+			period := int64(leaps.specs[0].Rate.Period)
+			for range random.IntN(4) {
+				leaps.now += random.Int64N(period / 3)
+				leaps.take(1 + random.Int64N(3))
+			}
+			leaps.Overrun(&leaps.state, random.Int64N(400), leaps.now)
+			due, steps := leaps.Due(&leaps.state, 7, leaps.now), leaps.clone()
+			for leaps.now += random.Int64N(45 * period); steps.now < leaps.now; steps.remaining() {
+				steps.now = min(steps.now+period/2, leaps.now)
+			}
+			equal(t, text+": remaining", leaps.remaining(), steps.remaining())
+			equal(t, text+": wait", leaps.wait(10), steps.wait(10))
+			equal(t, text+": due", leaps.now+leaps.wait(7), max(due, leaps.now))
+		}
+	}
+}
+
+func TestLeaseCountsUntilItsLastMoment(t *testing.T) {
+	k := newKey(t, "10/s, 5 calls/s", 0)
+	k.take(1)
+	equal(t, "too many calls", k.Lease(&k.state, 5, 5, 0, 0, Lateness), false)
+	equal(t, "lease", k.Lease(&k.state, 9, 4, 0, 0, Lateness), true)
+	lease := k.Receipt(&k.state, 9, 0)
+	equal(t, "wait for 2", k.wait(2), second+Lateness)
+	k.now = Lateness
+	k.Return(&k.state, lease, 6, 2, k.now)
+	usage := k.Usage(&k.state, k.now)
+	equal(t, "permits left", usage[0], Usage{6, second})
+	equal(t, "calls left", usage[1], Usage{2, second})
+}
