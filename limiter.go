@@ -141,6 +141,7 @@ func (l *Limiter) Status() Status {
 	fast := l.fast.Load()
 	// As in swap, the word is read before the clock.
 	if word, now := fast.word.Load(), l.now(); word != parked && fast.Frame.Covers(now) {
+		word, _ = fast.Frame.Try(word, 0, now) // which forgets idle time beyond the burst
 		if room := fast.Frame.Room(word, now); room.Remaining > 0 {
 			return Status{Remaining: narrow(room.Remaining)}
 		}

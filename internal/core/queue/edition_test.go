@@ -145,11 +145,9 @@ func TestLeastRecentlyUsedEditionIsDropped(t *testing.T) {
 
 func TestResetWipesEveryEdition(t *testing.T) {
 	m := newMover(t, "10/h")
-	old := m.take(10)
+	m.take(10)
 	m.under("20/h").Reset(m.now)
-	m.under("10/h").take(3)
-	m.Settle(old, 0, true, m.now)
-	m.wantLeft(7)
+	m.under("10/h").wantLeft(10)
 }
 
 func TestApplyReplacesItsOwnEditionAlone(t *testing.T) {
@@ -187,4 +185,22 @@ func TestRefundSkipsAnEditionThatBeganAfterTheGrant(t *testing.T) {
 	m.MoveTo(compile(t, "1k/s"), era, m.now)
 	m.Settle(old, 0, true, m.now)
 	m.under("1/h burst 5").wantLeft(1)
+}
+
+func TestResetOutlastsAMove(t *testing.T) {
+	m := newMover(t, "10/h")
+	old := m.take(10)
+	m.under("20/h").Reset(m.now)
+	m.MoveTo(compile(t, "10/h"), old.Era, m.now)
+	m.take(3)
+	m.Settle(old, 0, true, m.now)
+	m.wantLeft(7)
+}
+
+func TestRefundSkipsAnEditionOfAnotherKind(t *testing.T) {
+	m := newMover(t, "10/h")
+	old := m.take(5)
+	m.under("1/h burst 8").take(6)
+	m.Settle(old, 0, true, m.now)
+	m.wantLeft(2)
 }

@@ -78,3 +78,31 @@ func TestForecastWithoutAWalkIsNeverTooLate(t *testing.T) {
 		}
 	}
 }
+
+func TestWaitersWhomTimeHasMadeLateDoNotCountAgainstANewcomer(t *testing.T) {
+	for _, c := range []struct {
+		why         string
+		places, now int64
+	}{{"a stall", 0, 50 * ms}, {"a wait for a place", 1, 9 * ms}} {
+		line, _ := busyLine(t, "1/ms burst 1", 20)
+		late := join(line, 21*ms)
+		line.MaxInFlight = int(c.places)
+		line.Occupy()
+		line.Advance(c.now)
+		if line.Forecast(1, c.now); late.Outcome != Late {
+			t.Errorf("after %s the outcome is %d", c.why, late.Outcome)
+		}
+	}
+}
+
+func TestWaiterLetInOnALowerBoundDoesNotCountAgainstANewcomer(t *testing.T) {
+	line, _ := busyLine(t, "10/s", 0)
+	for range 1000 {
+		joinAt(line, 6, model.Never, 0) // one a second, though their sum would take 600
+	}
+	joinAt(line, 10, 700_000*ms, 0)
+	spendSteps(line)
+	if due := line.Forecast(1, 0); line.Hopeless(due, due-1, 0) {
+		t.Fatal("the forecast is taken for sure")
+	}
+}

@@ -184,3 +184,13 @@ func TestExtendingAPauseOverALongLineTakesLinearTime(t *testing.T) {
 		}
 	}
 }
+
+func TestWordStandsOnlyForALineOfItsEra(t *testing.T) {
+	line := newLine(t, "1/s burst 5")
+	packing := NewPacking(line.Rule, line.Era, 0)
+	_, before := packing.Pack(line, 0)
+	line.Reset(0)
+	if _, after := packing.Pack(line, 0); !before || after {
+		t.Fatalf("it fits before a reset: %v, and after: %v", before, after)
+	}
+}

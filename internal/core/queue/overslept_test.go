@@ -98,3 +98,11 @@ func TestSettlingKeepsTheCredit(t *testing.T) {
 		t.Fatalf("%d pass", got)
 	}
 }
+
+func TestWaitingForThoseAheadEarnsNoCredit(t *testing.T) {
+	line, _ := busyLine(t, "1/5ms", 1)
+	joinAt(line, 0, model.Never, 0)
+	if line.Advance(5 * ms); !line.Plain(5 * ms) {
+		t.Fatal("nobody woke late, but there is a credit")
+	}
+}
