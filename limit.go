@@ -2,6 +2,7 @@ package pace
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -45,8 +46,9 @@ func limitOf(parts []spec.Part) Limit {
 func Smooth(r Rate) Limit { return Limit{part: spec.Part{Kind: spec.Smooth, Rate: r.rate}} }
 
 // WarmUp is like [Smooth], but starts cold, at a third of the rate, and reaches
-// the full rate after period of steady use. It stores the whole permits in 10 ms
-// of the rate; idle time beyond that cools it again.
+// the full rate after period of steady use. Cold, it stores the whole permits
+// in 10 ms of the rate, and as it warms up to a second's worth or 20 permits, if
+// that is more. Idle time beyond what it stores cools it again.
 func WarmUp(r Rate, period time.Duration) Limit {
 	return Limit{part: spec.Part{Kind: spec.WarmUp, Rate: r.rate, WarmUp: period, ColdFactor: spec.DefaultColdFactor}}
 }
@@ -212,6 +214,21 @@ func (l Limit) Rate() Rate {
 		}
 	}
 	return Rate{lowest}
+}
+
+// Burst returns the most permits that l stores: its burst, given or default, or
+// the permits of a Window or Calendar. For [All] it is the least of its parts,
+// for an infinite rate [math.MaxInt], and for an invalid limit 0.
+func (l Limit) Burst() int {
+	parts, err := l.validParts()
+	if err != nil {
+		return 0
+	}
+	least := int64(math.MaxInt)
+	for _, part := range parts {
+		least = min(least, model.Burst(part))
+	}
+	return int(least)
 }
 
 // onlyFor makes l invalid unless it is a single part of one of the kinds.

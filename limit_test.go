@@ -154,6 +154,17 @@ func TestRateIsTheLowestOfTheParts(t *testing.T) {
 	equal(t, "invalid", pace.Window(-1, second).Rate(), pace.Rate{})
 }
 
+func TestBurstIsTheLeastOfTheParts(t *testing.T) {
+	for text, want := range map[string]int{
+		"2.5/s smooth": 2, "2/s smooth burst 0": 0, "2/s burst 7": 7, "100/min": 100, "5/calendar day": 5,
+		"5/s warmup 10s": 5, "100/s warmup 10s": 20, "50000/s warmup 10s": 500, "50000/s warmup 10s burst 3": 3,
+		"unlimited": math.MaxInt, "1e30/s smooth": math.MaxInt, "100/min, 9/s burst 20, 5000/day": 20,
+	} {
+		equal(t, text, parse(t, text).Burst(), want)
+	}
+	equal(t, "invalid", pace.Window(-1, second).Burst(), 0)
+}
+
 func TestModifiersLeaveTheOriginalAlone(t *testing.T) {
 	bucket := pace.Bucket(pace.PerSecond(2), 5)
 	both := pace.All(bucket, pace.Window(9, second))

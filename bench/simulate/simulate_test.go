@@ -32,7 +32,7 @@ var kinds = []struct {
 
 func eachKind(b *testing.B, prefix string, run func(*testing.B, simulate.Subject)) {
 	for _, kind := range kinds {
-		subject, err := simulate.NewSubject(kind.limit, 1, false)
+		subject, err := simulate.NewSubject(kind.limit, 1, false, nil)
 		if err != nil {
 			b.Fatal(err)
 		}

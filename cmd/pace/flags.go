@@ -42,14 +42,28 @@ func parseName(text string) (string, error) {
 	return text, nil
 }
 
-// explainFlag words every bad value in one way.
+// explainFlag words the errors of parsing flags.
 func explainFlag(cmd *cobra.Command, err error) error {
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		// Where the reason wraps another, it only adds the value again.
-		reason := cmp.Or(errors.Unwrap(bad.Unwrap()), bad.Unwrap())
-		return fmt.Errorf("--%s %q: %w", bad.GetFlag().Name, bad.GetValue(), reason)
+		return badValue(bad.GetFlag().Name, bad.GetValue(), bad.Unwrap())
+	}
+	// These two of pflag's errors repeat the whole argument, which may hold a password.
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		name := "--" + unknown.GetSpecifiedName()
+		if unknown.GetSpecifiedShortnames() != "" {
+			name = "-" + string([]rune(unknown.GetSpecifiedShortnames())[0])
+		}
+		err = fmt.Errorf("unknown flag: %s", flagName(name))
+	}
+	if _, ok := errors.AsType[*pflag.InvalidSyntaxError](err); ok {
+		err = errors.New("a flag is one or two dashes and a name")
 	}
 	return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+}
+
+func badValue(flag, value string, reason error) error {
+	// Where the reason wraps another, it only adds the value again.
+	return fmt.Errorf("--%s %q: %w", flag, value, cmp.Or(errors.Unwrap(reason), reason))
 }
 
 // onlyFlags rejects a command's arguments, which are mostly a limit with no quotes.

@@ -14,6 +14,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	_ "time/tzdata" // for a Calendar's zone, where the system has no zone files
 
 	"github.com/spf13/cobra"
 )
@@ -78,7 +79,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	err := root.ExecuteContext(ctx)
 	if _, bare := err.(interruption); err != nil && !bare { //nolint:errorlint // a wrapped one has more to tell
 		// The library's errors begin with the program's name already.
-		fmt.Fprintln(stderr, "pace:", hidePasswords(strings.TrimPrefix(strings.TrimSpace(err.Error()), "pace: ")))
+		fmt.Fprintln(stderr, "pace:", hidePasswords(strings.TrimPrefix(strings.TrimSpace(err.Error()), "pace: "), args))
 	}
 	return err
 }

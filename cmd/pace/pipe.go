@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"regexp"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 
@@ -54,6 +55,9 @@ standard input. kB, MB and GB are powers of 1000; KiB, MiB and GiB of 1024.`,
 }
 
 func (f *pipeFlags) run(cmd *cobra.Command, names []string) error {
+	if err := f.checkBareSize(); err != nil {
+		return err
+	}
 	limit, err := f.limit()
 	if err != nil {
 		return err
@@ -77,6 +81,9 @@ func (f *pipeFlags) run(cmd *cobra.Command, names []string) error {
 	closedPipe := make(chan os.Signal, 1)
 	signal.Notify(closedPipe, syscall.SIGPIPE)
 	defer signal.Stop(closedPipe)
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	defer watchReader(cmd.OutOrStdout(), func() { end(syscall.EPIPE) })()
 
 	out := &pipeOutput{dst: cmd.OutOrStdout(), size: in.size, countsLines: f.lines}
 	// A piece may end inside a character, which the codes for progress would tear.
@@ -95,6 +102,24 @@ func (f *pipeFlags) run(cmd *cobra.Command, names []string) error {
 		return nil
 	}
 	return err
+}
+
+// checkBareSize respells a byte rate that is written as for pv, curl or rclone.
+// Reading it as they do would make 10M another number than 10M/s.
+func (f *pipeFlags) checkBareSize() error {
+	size := regexp.MustCompile(`(?i)^\s*([1-9]\d*(?:\.\d+)?|0?\.\d+)\s*(?:([kmgt])i?|((?-i:m))/s)?\s*$`).FindStringSubmatch(f.rate)
+	switch {
+	case f.rate == "0" || f.rate == "off":
+		return fmt.Errorf("--rate %q: for no limit, write --rate unlimited", f.rate)
+	case size == nil || f.lines:
+		return nil
+	}
+	number, prefix := size[1], strings.ToUpper(size[2]+size[3])
+	if prefix == "" {
+		return fmt.Errorf("--rate %q: give a unit and a period; write --rate %sB/s or --rate %[2]sKiB/s", f.rate, number)
+	}
+	return fmt.Errorf("--rate %q: write --rate %s%siB/s for what pv, curl and rclone mean by that, or --rate %[2]s%[4]sB/s for powers of 1000",
+		f.rate, number, prefix, strings.Replace(prefix, "K", "k", 1))
 }
 
 // checkUnit rejects a limit that is worded in lines but would count bytes, or

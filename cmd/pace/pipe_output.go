@@ -5,6 +5,8 @@ import (
 	"io"
 	"sync/atomic"
 	"time"
+
+	"github.com/pace/pace"
 )
 
 // pipeRateSpan is how far back the rate on show looks.
@@ -49,7 +51,7 @@ func (o *pipeOutput) describe(elapsed time.Duration) string {
 		return amount + "  " + rate
 	}
 	text := fmt.Sprintf("%s  %s  %d%% of %s", amount, rate, 100*now.bytes/o.size, byteAmount(float64(o.size)))
-	if left := float64(o.size-now.bytes) / byteRate; left < forever.Seconds()/2 {
+	if left := float64(o.size-now.bytes) / byteRate; left < pace.Forever.Seconds()/2 {
 		text += fmt.Sprintf("  %v left", time.Duration(left*float64(time.Second)).Round(time.Second))
 	}
 	return text

@@ -63,15 +63,10 @@ func lendable(src *os.File, most int) int {
 	return int(min(max(info.Size()-offset-pipeBuffer, 0), int64(most)))
 }
 
-func hasType(f *os.File, types fs.FileMode) bool {
-	info, err := f.Stat()
-	return err == nil && info.Mode()&types != 0
-}
-
 func (s *splicer) Write(p []byte) (int, error) {
 	sent := 0
 	if s.held > 0 {
-		s.makeRoom(len(p))
+		s.enlargePipes(len(p))
 		s.held -= len(p)
 		for n := 1; n > 0 && sent < len(p); sent += n {
 			n = splice(s.take, s.dst, len(p)-sent)
@@ -87,10 +82,10 @@ func (s *splicer) Write(p []byte) (int, error) {
 	return sent + n, err
 }
 
-// makeRoom enlarges the pipes while pieces nearly fill them, to spare wake-ups.
+// enlargePipes grows the pipes while pieces nearly fill them, to spare wake-ups.
 // They stay near a piece in size, as a reader that stalls gets all that is in
 // its pipe at once.
-func (s *splicer) makeRoom(piece int) {
+func (s *splicer) enlargePipes(piece int) {
 	if piece <= s.space/2 || s.space >= pipeBuffer {
 		return
 	}

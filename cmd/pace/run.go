@@ -17,13 +17,14 @@ import (
 
 const (
 	defaultJobs = 4096
-	// maxJobs leaves room below Go's 10,000 threads: one waits for each task.
+	// maxJobs stays below Go's 10,000 threads: one waits for each task.
 	maxJobs = 8192
 )
 
 type runFlags struct {
 	*limiterFlags
 	jobs        int
+	placeholder string // "" unless it was given
 	null, quiet bool
 }
 
@@ -34,8 +35,9 @@ func newRunCommand() *cobra.Command {
 		Short: "Start a command for each line of input, at a rate",
 		Long: `Run starts COMMAND once for each line of standard input, at a rate.
 
-The line replaces every {} in the arguments, or is added as the last one. No
-shell is involved. Blank lines are skipped. Flags after COMMAND are its own.
+The line replaces every {} in the arguments, or is added as the last one. With
+-I TEXT it replaces TEXT and nothing else, as in xargs. No shell is involved.
+Blank lines are skipped. Flags after COMMAND are its own.
 
 Exit codes are those of xargs: 123 if a task failed, 124 if one exited with 255,
 125 if one died by a signal, 126 if COMMAND cannot run, 127 if it is not found,
@@ -45,6 +47,9 @@ and 1 for other errors. Only 123 lets the remaining tasks start.`,
 
   # Evenly, within an hourly quota, and at most four at once
   pace run --rate 5/s --limit 1000/h --jobs 4 -- curl -fsSO {} < urls.txt
+
+  # Braces that are to stay
+  pace run --rate 5/s -I % -- echo '{"id":%,"opts":{}}' < ids.txt
 
   # File names of any kind
   find . -name '*.log' -print0 | pace run -0 --rate 10/s -- gzip`,
@@ -59,6 +64,7 @@ and 1 for other errors. Only 123 lets the remaining tasks start.`,
 	flags.limiterFlags = addLimiterFlags(cmd, evenly)
 	cmd.Flags().SetInterspersed(false)
 	flag{"jobs", "j", fmt.Sprintf("run at most `N` tasks at once (default %d)", defaultJobs), nil}.addTo(cmd, into(&flags.jobs, parseJobs))
+	flag{"replace", "I", "put the line in place of this `TEXT`, and leave {} alone", nil}.addTo(cmd, into(&flags.placeholder, parsePlaceholder))
 	cmd.Flags().BoolVarP(&flags.null, "null", "0", false, "read items that end in NUL, as from find -print0")
 	cmd.Flags().BoolVarP(&flags.quiet, "quiet", "q", false, "show no progress")
 	return cmd
@@ -73,13 +79,20 @@ func parseJobs(text string) (int, error) {
 	return cmp.Or(jobs, maxJobs), nil
 }
 
+func parsePlaceholder(text string) (string, error) {
+	if text == "" || text == "--" {
+		return "", errors.New("expected the text to replace, as in -I %")
+	}
+	return text, nil
+}
+
 func (f *runFlags) run(cmd *cobra.Command, words []string) error {
 	limiter, release, err := f.open()
 	if err != nil {
 		return err
 	}
 	defer release()
-	program, err := findProgram(words, cmd.OutOrStdout(), cmd.ErrOrStderr())
+	program, err := findProgram(words, f.placeholder, cmd.OutOrStdout(), cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}

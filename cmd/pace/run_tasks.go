@@ -19,8 +19,8 @@ type task interface {
 	signal(os.Signal)
 }
 
-// errCrowded says that a task may yet start when another has ended.
-var errCrowded = errors.New("the system allows no more processes")
+// errNoMoreProcesses says that a task may yet start when another has ended.
+var errNoMoreProcesses = errors.New("the system allows no more processes")
 
 // A runner starts a task for each item, as its limiter and its jobs allow.
 type runner struct {
@@ -108,7 +108,7 @@ func (r *runner) launch(ctx context.Context, it item) (task, error) {
 				return nil, ctx.Err()
 			}
 		}
-		grant, err := r.limiter.AcquireWithin(ctx, 1, forever)
+		grant, err := r.limiter.AcquireWithin(ctx, 1, pace.Forever)
 		if err != nil {
 			return nil, err
 		}
@@ -119,7 +119,7 @@ func (r *runner) launch(ctx context.Context, it item) (task, error) {
 		}
 		// A permit that cannot be given back only makes others wait longer.
 		_ = grant.Cancel(context.WithoutCancel(ctx))
-		if busy == 0 || !errors.Is(err, errCrowded) {
+		if busy == 0 || !errors.Is(err, errNoMoreProcesses) {
 			return nil, err
 		}
 		jobs = busy

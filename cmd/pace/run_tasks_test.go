@@ -53,7 +53,7 @@ func startTimes(t *testing.T, flags string, jobs int, room int64, input io.Reade
 	var alive atomic.Int64
 	err = newRunner(limiter, jobs, func(it item) (task, error) {
 		if alive.Load() == room {
-			return nil, errCrowded
+			return nil, errNoMoreProcesses
 		}
 		alive.Add(1)
 		starts = append(starts, time.Since(began))
@@ -127,7 +127,7 @@ func TestFatalEndStopsEveryKindOfWait(t *testing.T) {
 }
 
 func TestNoRoomForEvenOneTaskIsAnError(t *testing.T) {
-	if _, err := startTimes(t, "--rate 1/s", 9, 0, strings.NewReader("0s")); !errors.Is(err, errCrowded) {
+	if _, err := startTimes(t, "--rate 1/s", 9, 0, strings.NewReader("0s")); !errors.Is(err, errNoMoreProcesses) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -36,6 +36,9 @@ func TestItemsReachTheCommandAsText(t *testing.T) {
 		{"a\n", "printf [%s] --rate 1/h -0 --help --", "[--rate][1/h][-0][--help][--][a]"},
 		{"-\n" + strings.Repeat("\n", 1<<20) + "-\n", "cat", ""},
 		{"", "echo", ""},
+		{"7\n", `-I % echo {"id":%,"opts":{}} %%`, `{"id":7,"opts":{}} 77` + "\n"},
+		{"ID\n", "-IID echo ID.ID", "ID.ID\n"},
+		{"7\n", `--replace=% echo {"opts":{}}`, `{"opts":{}}` + "\n"},
 	} {
 		if got := runTasks(t, c.stdin, strings.Fields(c.args)...); got != (outcome{stdout: c.want}) {
 			t.Errorf("%s: got %+v; want %q", c.args, got, c.want)
@@ -45,11 +48,15 @@ func TestItemsReachTheCommandAsText(t *testing.T) {
 
 func TestExitCodesFollowXargs(t *testing.T) {
 	dir := t.TempDir()
-	for name, mode := range map[string]os.FileMode{"data": 0o644, "script": 0o755} {
+	for name, mode := range map[string]os.FileMode{"data": 0o644, "echo": 0o644, "script": 0o755} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte("echo ran\n"), mode); err != nil {
 			t.Fatal(err)
 		}
 	}
+	if err := os.Mkdir(filepath.Join(dir, "folder"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 	shell := []string{"sh", "-c"}
 	for _, c := range []struct {
 		stdin string
@@ -66,6 +73,13 @@ func TestExitCodesFollowXargs(t *testing.T) {
 		{"a", []string{"{}"}, outcome{"", "arguments only", 127}},
 		{"a\n" + strings.Repeat("x", 1<<20), []string{"echo"}, outcome{"a\n", "line 2 is longer", 1}},
 		{strings.Repeat("x", 100_000), []string{"echo", strings.Repeat("{}", 100)}, outcome{"", "line 1 makes the arguments too long", 1}},
+		{"a", []string{"data"}, outcome{"", "not an executable file", 126}},
+		{"a", []string{"folder"}, outcome{"", "not an executable file", 126}},
+		{"a", []string{"echo"}, outcome{"a\n", "", 0}},
+		{"a", []string{"missing"}, outcome{"", "not found", 127}},
+		{"a", []string{""}, outcome{"", "not found", 127}},
+		{"a", []string{"-I", "", "echo"}, outcome{"", "-I %", 1}},
+		{"a", []string{"-I", "--", "echo"}, outcome{"", "-I %", 1}},
 		{"a", nil, outcome{"", "give a command", 1}},
 		{"a", []string{"--jobs=-1", "echo"}, outcome{"", "from 1 to 8192", 1}},
 	} {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -26,6 +27,7 @@ type simulateFlags struct {
 	*limitFlags
 	calls, permits int
 	keyed          bool
+	start          simulate.Start
 
 	load         simulate.Load
 	shed         bool
@@ -36,7 +38,7 @@ type simulateFlags struct {
 }
 
 func newSimulateCommand() *cobra.Command {
-	f := &simulateFlags{calls: 10, permits: 1, load: simulate.Load{Duration: time.Minute, Seed: 1, MaxWait: forever}}
+	f := &simulateFlags{calls: 10, permits: 1, load: simulate.Load{Duration: time.Minute, Seed: 1, MaxWait: pace.Forever}}
 	cmd := &cobra.Command{
 		Use:   "simulate --limit LIMIT [flags]",
 		Short: "See what a limit would do, without waiting",
@@ -52,6 +54,9 @@ and are counted over time. Times are printed in seconds.`,
   # A window beside a bucket, refusing what is over the limit
   pace simulate --limit 100/min --limit "100/min burst 20" --load 3/s --duration 5min --shed
 
+  # A daily quota, from late in the evening
+  pace simulate --limit "3/calendar day in Europe/Paris" --start "2027-03-27 23:00"
+
   # Random arrivals with a lull, as a picture
   pace simulate --limit "50/s warmup 10s" --load 45/s --random --idle 15s --svg load.svg`,
 		Args:              onlyFlags,
@@ -63,6 +68,7 @@ and are counted over time. Times are printed in seconds.`,
 	flag{"calls", "", "list `N` calls, such as 8 or 10M (default 10)", nil}.addTo(cmd, into(&f.calls, count))
 	flag{"permits", "n", "let each call ask for `N` permits (default 1)", nil}.addTo(cmd, into(&f.permits, count))
 	cmd.Flags().BoolVar(&f.keyed, "keyed", false, "start as a new key does, with its burst stored")
+	flag{"start", "", "begin a calendar quota at this `DATE`, such as '2027-03-31 23:30' or now", []string{"now"}}.addTo(cmd, into(&f.start, parseStart))
 	flag{"load", "", "offer calls at this `RATE`, such as 30/s", nil}.addTo(cmd, into(&f.load.Rate, pace.ParseRate))
 	flag{"duration", "", "offer them for this `TIME`, idle gaps included (default 1min)", nil}.addTo(cmd, into(&f.load.Duration, span))
 	cmd.Flags().BoolVar(&f.load.Random, "random", false, "let them arrive at random rather than evenly")
@@ -111,9 +117,12 @@ func (f *simulateFlags) subjects() ([]simulate.Subject, error) {
 		if err != nil {
 			return nil, err
 		}
-		if subjects[i], err = simulate.NewSubject(limit, int64(f.permits), f.keyed); err != nil {
+		if subjects[i], err = simulate.NewSubject(limit, int64(f.permits), f.keyed, f.start); err != nil {
 			return nil, err
 		}
+	}
+	if f.given("start") && !slices.ContainsFunc(subjects, simulate.Subject.HasCalendar) {
+		return nil, errors.New("--start needs a calendar quota, as in --limit '100/calendar day'")
 	}
 	return subjects, nil
 }

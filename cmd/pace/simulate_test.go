@@ -106,6 +106,44 @@ func TestSimulatedLoadFollowsTheFlags(t *testing.T) {
 	}
 }
 
+func TestSimulatedCalendarStartsWhenItIsTold(t *testing.T) {
+	const hour, day = 3600, 86400
+	for args, want := range map[string][3]float64{
+		`--limit "1/calendar month"`:                                                     {0, 31 * day, 29 * day},
+		`--limit "1/calendar week in Asia/Tokyo"`:                                        {0, 7 * day, 7 * day},
+		`--limit "1/calendar month" --start 2027-02-27`:                                  {0, 2 * day, 31 * day},
+		`--limit "1/calendar day in Europe/Paris" --start "2027-03-27 23:30"`:            {0, hour / 2, 23 * hour},
+		`--limit "1/calendar day in Europe/Paris" --start 2027-10-30t21:59:59.5z`:        {0, 0.5, 25 * hour},
+		`--limit "1/s, 1/calendar hour in UTC+5:30" --start "2027-01-01 00:00:00 -0100"`: {0, hour / 2, hour},
+	} {
+		calls := simulateJSON(t, args+" --calls 3")[0].Calls
+		if got := [3]float64{calls[0].Waited, calls[1].Waited, calls[2].Waited}; got != want {
+			t.Errorf("%s: waited %v; want %v", args, got, want)
+		}
+	}
+	for args, want := range map[string]string{
+		`--limit 1/day --start now`:                     "needs a calendar quota",
+		`--limit "1/calendar day" --start 03/04/2027`:   "such as 2027-03-31",
+		`--limit "1/calendar day" --start 2027-02-30`:   "such as 2027-03-31",
+		`--limit "1/calendar day" --start 9999-01-01`:   "from 1970 to 2261",
+		`--limit "1/calendar month" --calls 3000`:       "where the clock ends",
+		`--limit "1/calendar day in Mars/Olympus_Mons"`: "unknown time zone",
+	} {
+		if got := runSimulate(t, args); got.code != 1 || !strings.Contains(got.stderr, want) {
+			t.Errorf("%s: got %q; want a mention of %q", args, got.stderr, want)
+		}
+	}
+}
+
+func TestSimulatedWarmUpThatShedsWarms(t *testing.T) {
+	const load = " --load 1/120ms --duration 2min --shed"
+	for _, args := range []string{`--limit "10/s warmup 500ms"`, "--rate 10/s --warmup 500ms"} {
+		if got := simulateJSON(t, args+load)[0]; got.Offered != 1000 || got.Granted < 990 {
+			t.Errorf("%s: %d of %d granted", args, got.Granted, got.Offered)
+		}
+	}
+}
+
 func TestBusiestPeriodIsTheLongestThatFits(t *testing.T) {
 	for args, want := range map[string]float64{
 		`--limit 5/s --limit "100/min, 9k/day" --duration 1h`: 60,

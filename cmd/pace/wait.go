@@ -22,7 +22,7 @@ type waitFlags struct {
 }
 
 func newWaitCommand() *cobra.Command {
-	flags := waitFlags{permits: 1, timeout: forever}
+	flags := waitFlags{permits: 1, timeout: pace.Forever}
 	cmd := &cobra.Command{
 		Use:   "wait [flags]",
 		Short: "Return when a script may go on, under a shared limit",
@@ -68,7 +68,7 @@ func (f *waitFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	if refusal, ok := errors.AsType[*pace.RefusedError](err); ok {
 		if refusal.Cause == nil {
-			roundedUp := (min(refusal.RetryAfter, forever-time.Millisecond) + time.Millisecond - 1).Truncate(time.Millisecond)
+			roundedUp := (min(refusal.RetryAfter, pace.Forever-time.Millisecond) + time.Millisecond - 1).Truncate(time.Millisecond)
 			err = fmt.Errorf("not within --timeout %v; retry after %v", f.timeout, roundedUp)
 		}
 		return exitError{exitNotYet, err}

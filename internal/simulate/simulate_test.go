@@ -16,11 +16,10 @@ import (
 	"github.com/pace/pace"
 )
 
-const forever = time.Duration(math.MaxInt64)
-
 var limits = []string{
 	"7/s smooth", "7/s smooth burst 0", "7/s warmup 3s", "300/s warmup 2s cold 5", "7/s burst 9", "17/3s", "600/10s",
 	"20/s burst 5, 31/4s", "9 calls/s, 23/s warmup 2s", "unlimited",
+	"40/s warmup 5s from 1/s", "10/s warmup 500ms", "7/s burst 3", "50/calendar minute", "9/s burst 4, 70 calls/calendar minute in UTC+00:00:52",
 }
 
 // newSubject also returns the real limiter that the subject stands for.
@@ -30,7 +29,7 @@ func newSubject(t *testing.T, text string, permits int, keyed bool) (Subject, pa
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := NewSubject(limit, int64(permits), keyed)
+	s, err := NewSubject(limit, int64(permits), keyed, func(*time.Location) time.Time { return time.Now() })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,7 +55,7 @@ func TestCallerWaitsAsOnARealLimiter(t *testing.T) {
 			s, actual := newSubject(t, text, permits, i >= 2*len(limits))
 			caller, began := s.NewCaller(), time.Now()
 			for call := range 700 {
-				want, err := actual.AcquireWithin(t.Context(), permits, forever)
+				want, err := actual.AcquireWithin(t.Context(), permits, pace.Forever)
 				granted, waited, simErr := caller.Call()
 				if err != nil || simErr != nil || granted != Seconds(time.Since(began)) || waited != Seconds(want.Waited) {
 					t.Fatalf("%s, call %d: at %d after %d (%v), really at %d after %d (%v)", text, call, granted, waited, simErr, time.Since(began), want.Waited, err)
@@ -108,7 +107,7 @@ func recount(r Report, fates []*fate) Report {
 	for i, step := range r.Timeline {
 		end, want := step.To, Step{From: step.From, To: step.To}
 		if i == len(r.Timeline)-1 {
-			end = Seconds(forever)
+			end = Seconds(pace.Forever)
 		}
 		for _, call := range fates {
 			if step.From <= call.arrived && call.arrived < end {
@@ -136,7 +135,7 @@ func TestLoadFaresAsOnARealLimiter(t *testing.T) {
 			load := Load{
 				Rate: pace.PerSecond([]float64{6, 29, 130}[random.IntN(3)]), Duration: 12500 * time.Millisecond,
 				Busy: 4 * time.Second, Idle: time.Duration(random.IntN(2)) * 3 * time.Second,
-				Random: i%2 == 0, Seed: random.Uint64(), MaxWait: []time.Duration{0, 1300 * time.Millisecond, forever}[i%3],
+				Random: i%2 == 0, Seed: random.Uint64(), MaxWait: []time.Duration{0, 1300 * time.Millisecond, pace.Forever}[i%3],
 			}
 			synctest.Test(t, func(t *testing.T) {
 				s, actual := newSubject(t, text, permits, i >= 6)
@@ -222,7 +221,7 @@ func TestMemoryDoesNotGrowWithTheLine(t *testing.T) {
 	}
 	for _, text := range []string{"10/s warmup 1min", "1000/s"} {
 		s, _ := newSubject(t, text, 1, false)
-		trial, before := s.newTrial(Load{Rate: pace.PerSecond(3e5), Duration: time.Second, MaxWait: forever}), live()
+		trial, before := s.newTrial(Load{Rate: pace.PerSecond(3e5), Duration: time.Second, MaxWait: pace.Forever}), live()
 		var waits histogram
 		for trial.next() {
 			waits.add(trial.granted - trial.arrived)
@@ -236,7 +235,7 @@ func TestMemoryDoesNotGrowWithTheLine(t *testing.T) {
 
 func TestEndOfTheClockIsAnError(t *testing.T) {
 	s, _ := newSubject(t, "1/36500day smooth", 1, false)
-	if _, err := s.Offer(Load{Rate: pace.PerSecond(1), Duration: time.Minute, MaxWait: forever}, time.Second, time.Second); err == nil || !strings.Contains(err.Error(), "292 years") {
+	if _, err := s.Offer(Load{Rate: pace.PerSecond(1), Duration: time.Minute, MaxWait: pace.Forever}, time.Second, time.Second); err == nil || !strings.Contains(err.Error(), "292 years") {
 		t.Error(err)
 	}
 }

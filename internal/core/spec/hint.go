@@ -37,7 +37,7 @@ func hinted[T any](err error, text string, parse func(string) (T, error)) error 
 	if len(hints) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w; try %s", err, strings.Join(hints, " or "))
+	return errors.New(err.Error() + "; try " + strings.Join(hints, " or "))
 }
 
 // mend takes the first reading of each mistake that is left in text, and returns
