@@ -42,7 +42,7 @@ func newCalendar(p *spec.Part, at int, wall Wall) *calendar {
 	return c
 }
 
-func (c *calendar) tally(s State) *tally { return fieldsAt[tally](s, c.at) }
+func (c *calendar) tally(s State) *tally { return s.tally(c.at) }
 
 // read returns the wall clock at now.
 func (c *calendar) read(now int64) int64 {

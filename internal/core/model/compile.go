@@ -59,10 +59,10 @@ func Compile(specs []spec.Part, wall Wall) *Rule {
 		case p.spec.Rate.Infinite():
 			continue
 		case p.spec.Kind == spec.Window:
-			lastWindow = newWindow(p.spec, r.reserve(wordsOf[logHead]()), lastWindow)
+			lastWindow = newWindow(p.spec, r.reserve(headWords), lastWindow)
 			p.kind = lastWindow
 		case p.spec.Kind == spec.Calendar:
-			p.kind = newCalendar(p.spec, r.reserve(wordsOf[tally]()), wall)
+			p.kind = newCalendar(p.spec, r.reserve(tallyWords), wall)
 		default:
 			if p.meter = &block.meter; r.meters > 0 {
 				p.meter = new(meter)
@@ -75,7 +75,7 @@ func Compile(specs []spec.Part, wall Wall) *Rule {
 	}
 	for w, logs := lastWindow, r.words; w != nil; w = w.previous {
 		w.logs = logs
-		r.reserve(w.logWords(w.first))
+		r.reserve(w.first.words())
 	}
 	return r
 }

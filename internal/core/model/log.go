@@ -1,9 +1,6 @@
 package model
 
-import (
-	"math/bits"
-	"slices"
-)
+import "math/bits"
 
 // logHead is the part of a window's state that has a fixed place.
 type logHead struct {
@@ -16,18 +13,21 @@ type logHead struct {
 }
 
 // shape says how a log's bits are laid out. First come the permits owed, in width
-// bits. Then comes a ring of entries, each a time in the window's timeBits and its
-// permits in width. At 100/min that is 43 bits for a grant.
+// bits. Then comes a ring of entries, each a time in timeBits and its permits in
+// width. At 100/min that is 43 bits for a grant.
 type shape struct {
-	capacity uint16
-	width    uint16
+	capacity        uint16
+	timeBits, width uint8
 }
 
-// log is a window's view of a State.
+func (s shape) words() int {
+	return (int(s.width) + int(s.capacity)*int(s.timeBits+s.width) + 63) / 64
+}
+
+// log is a window's view of a State. At four words it stays in registers.
 type log struct {
 	*logHead
-	bits     []uint64
-	timeBits uint
+	bits []uint64
 }
 
 // firstLogBits hold the five entries of a login limit, and spare a short log its
@@ -37,30 +37,26 @@ const firstLogBits = 256
 // shapeFor returns a shape for a log that needs room for so many entries of up to
 // so many permits. It has room to spare, but not more than the quota can fill.
 func (w *window) shapeFor(entries int, permits int64) shape {
-	width := bits.Len64(uint64(max(permits, w.quota)))
-	capacity := max((firstLogBits-width)/(int(w.timeBits)+width), 2*(entries-1))
+	timeBits, width := bits.Len64(uint64(w.period)+uint64(Lateness)), bits.Len64(uint64(max(permits, w.quota)))
+	capacity := max((firstLogBits-width)/(timeBits+width), 2*(entries-1))
 	if int64(entries) <= w.quota {
 		capacity = int(min(int64(capacity), w.quota))
 	}
-	return shape{uint16(min(capacity, ExactEntries)), uint16(width)}
-}
-
-func (w *window) logWords(s shape) int {
-	return (int(s.width) + int(s.capacity)*(int(w.timeBits)+int(s.width)) + 63) / 64
+	return shape{uint16(min(capacity, ExactEntries)), uint8(timeBits), uint8(width)}
 }
 
 // logAt returns where in s the bits of w's log start.
 func (w *window) logAt(s State) int {
 	at := w.logs
 	for w := w.previous; w != nil; w = w.previous {
-		at += w.logWords(w.head(s).shape)
+		at += s.head(w.at).words()
 	}
 	return at
 }
 
-func (w *window) head(s State) *logHead { return fieldsAt[logHead](s, w.at) }
+func (w *window) head(s State) *logHead { return s.head(w.at) }
 
-func (w *window) log(s State) log { return log{w.head(s), s[w.logAt(s):], w.timeBits} }
+func (w *window) log(s State) log { return log{s.head(w.at), s[w.logAt(s):]} }
 
 // grown returns a copy of s whose log has room for so many entries, and for so
 // many permits in each.
@@ -70,8 +66,10 @@ func (w *window) grown(s State, entries int, permits int64) State {
 	if larger.width = max(larger.width, old.width); entries <= int(old.capacity) {
 		larger.capacity = old.capacity
 	}
-	var blank [(64 + ExactEntries*128) / 64]uint64
-	s = slices.Concat(s[:at], blank[:w.logWords(larger)], s[at+w.logWords(old.shape):])
+	before, after := s[:at], s[at+old.words():]
+	s = make(State, at+larger.words()+len(after))
+	copy(s, before)
+	copy(s[at+larger.words():], after)
 	l := w.log(s)
 	l.shape, l.oldest = larger, 0
 	l.setOwed(old.owed())
@@ -84,30 +82,38 @@ func (w *window) grown(s State, entries int, permits int64) State {
 // holds reports whether an entry, or what is owed, can be so many permits.
 func (l log) holds(permits int64) bool { return uint64(permits)>>(l.width&63) == 0 }
 
-func (l log) owed() int64 { return int64(l.read(0, uint(l.width))) }
+func (l log) owed() int64 { return int64(l.bits[0] & lowBits(l.width)) }
 
-func (l log) setOwed(permits int64) { l.write(0, uint(l.width), uint64(permits)) }
+func (l log) setOwed(permits int64) { l.bits[0] = l.bits[0]&^lowBits(l.width) | uint64(permits) }
 
 // bitOf returns where the i-th oldest entry starts.
-func (l log) bitOf(i int) uint {
+func (l *logHead) bitOf(i int) uint {
 	if i += int(l.oldest); i >= int(l.capacity) {
 		i -= int(l.capacity)
 	}
-	return uint(l.width) + uint(i)*(l.timeBits+uint(l.width))
+	return uint(l.width) + uint(i)*uint(l.timeBits+l.width)
 }
 
-func (l log) time(i int) int64 {
-	return l.since + int64((l.read(l.bitOf(i), l.timeBits)-uint64(l.since))&lowBits(l.timeBits))
+// timeOf restores the high bits of an entry's time.
+func (l *logHead) timeOf(low uint64) int64 {
+	return l.since + int64((low-uint64(l.since))&lowBits(l.timeBits))
 }
 
-func (l log) permits(i int) int64 { return int64(l.read(l.bitOf(i)+l.timeBits, uint(l.width))) }
+func (l log) time(i int) int64 { return l.timeOf(bitsAt(l.bits, l.bitOf(i))) }
 
-func (l log) entry(i int) entry { return entry{l.time(i), l.permits(i)} }
+func (l log) permits(i int) int64 {
+	return int64(bitsAt(l.bits, l.bitOf(i)+uint(l.timeBits)) & lowBits(l.width))
+}
+
+func (l log) entry(i int) entry {
+	bit := l.bitOf(i)
+	return entry{l.timeOf(bitsAt(l.bits, bit)), int64(bitsAt(l.bits, bit+uint(l.timeBits)) & lowBits(l.width))}
+}
 
 func (l log) set(i int, e entry) {
 	bit := l.bitOf(i)
-	l.write(bit, l.timeBits, uint64(e.time))
-	l.write(bit+l.timeBits, uint(l.width), uint64(e.permits))
+	setBits(l.bits, bit, lowBits(l.timeBits), uint64(e.time))
+	setBits(l.bits, bit+uint(l.timeBits), lowBits(l.width), uint64(e.permits))
 }
 
 func (l log) push(e entry) {
@@ -130,21 +136,19 @@ func (l log) drop(i int) {
 }
 
 // lowBits returns a mask of 1 to 64 bits.
-func lowBits(n uint) uint64 { return ^uint64(0) >> (-n & 63) }
+func lowBits(n uint8) uint64 { return ^uint64(0) >> (-n & 63) }
 
-func (l log) read(bit, n uint) uint64 {
-	word, shift := bit/64, bit%64
-	value := l.bits[word] >> shift
-	if shift+n > 64 {
-		value |= l.bits[word+1] << (-shift & 63)
-	}
-	return value & lowBits(n)
+// bitsAt returns the 64 bits from a bit on. Any past the end are of no meaning.
+func bitsAt(words []uint64, bit uint) uint64 {
+	return words[bit/64]>>(bit%64) | words[min(bit/64+1, uint(len(words)-1))]<<1<<(^bit%64)
 }
 
-func (l log) write(bit, n uint, value uint64) {
-	word, shift, mask := bit/64, bit%64, lowBits(n)
-	l.bits[word] = l.bits[word]&^(mask<<shift) | value&mask<<shift
-	if shift+n > 64 {
-		l.bits[word+1] = l.bits[word+1]&^(mask>>(-shift&63)) | value&mask>>(-shift&63)
+// setBits writes the masked bits of a value from a bit on.
+func setBits(words []uint64, bit uint, mask, value uint64) {
+	word := &words[bit/64]
+	*word ^= (*word ^ value<<(bit%64)) & (mask << (bit % 64))
+	if mask = mask >> 1 >> (^bit % 64); mask != 0 {
+		word = &words[bit/64+1]
+		*word ^= (*word ^ value>>(-bit%64)) & mask
 	}
 }

@@ -68,25 +68,25 @@ func (m *meter) init(p *spec.Part) {
 
 func (m *meter) words() int {
 	if m.ramp == nil {
-		return wordsOf[wide.Int]()
+		return wideWords
 	}
-	return wordsOf[level]()
+	return levelWords
 }
 
-func (m *meter) paidUntil(s State) *wide.Int { return fieldsAt[wide.Int](s, m.at) }
+func (m *meter) paidUntil(s State) *wide.Int { return s.wide(m.at) }
 
 func (m *meter) level(s State) level {
 	if m.ramp == nil {
 		return level{paidUntil: *m.paidUntil(s)}
 	}
-	return *fieldsAt[level](s, m.at)
+	return *s.level(m.at)
 }
 
 func (m *meter) setLevel(s State, l level) {
 	if m.ramp == nil {
 		*m.paidUntil(s) = l.paidUntil
 	} else {
-		*fieldsAt[level](s, m.at) = l
+		*s.level(m.at) = l
 	}
 }
 
@@ -106,8 +106,9 @@ func (m *meter) capacityAt(warmth wide.Int) wide.Int {
 	return wide.Max(m.capacity, wide.Min(warmth, m.ramp.stores))
 }
 
-// lack is how far l is from full at now.
-func (m *meter) lack(l level, now int64) wide.Int {
+// lack is how far the meter is from full at now.
+func (m *meter) lack(s State, now int64) wide.Int {
+	l := m.level(s)
 	return wide.Max(l.paidUntil.Add(m.capacityAt(l.warmth)).Sub(m.time(now)), wide.Int{})
 }
 
@@ -145,13 +146,12 @@ func (m *meter) charged(l level, n, now int64) level {
 	return l
 }
 
-// shortfall is how much is missing at now for n permits to pass.
-func (m *meter) shortfall(paidUntil wide.Int, n, now int64) wide.Int {
-	missing := paidUntil.Sub(m.time(now))
+// passesAt is the time at which n permits pass.
+func (m *meter) passesAt(paidUntil wide.Int, n int64) wide.Int {
 	if m.payFirst {
-		return missing.Add(m.price(n))
+		return paidUntil.Add(m.price(n))
 	}
-	return missing
+	return paidUntil
 }
 
 func (m *meter) begin(s State, start Start, now int64) {
@@ -161,10 +161,11 @@ func (m *meter) begin(s State, start Start, now int64) {
 }
 
 func (m *meter) try(s State, n, now int64) (State, bool) {
-	if m.shortfall(*m.paidUntil(s), n, now).Positive() {
+	l := m.level(s)
+	if m.time(now).Less(m.passesAt(l.paidUntil, n)) {
 		return s, false
 	}
-	m.setLevel(s, m.charged(m.level(s), n, now))
+	m.setLevel(s, m.charged(l, n, now))
 	return s, true
 }
 
@@ -173,7 +174,7 @@ func (m *meter) due(s State, ahead, n, from int64) int64 {
 	if ahead > 0 {
 		paidUntil = m.charged(m.level(s), ahead, from).paidUntil
 	}
-	return m.after(from, m.shortfall(paidUntil, n, from))
+	return m.after(from, m.passesAt(paidUntil, n).Sub(m.time(from)))
 }
 
 func (m *meter) charge(s State, c charge) State {
@@ -250,7 +251,7 @@ func (m *meter) coldRoom(warmth, stored wide.Int) (calls int64, cost wide.Int) {
 	return calls, cost
 }
 
-func (m *meter) whole(s State, now int64) int64 { return m.after(now, m.lack(m.level(s), now)) }
+func (m *meter) whole(s State, now int64) int64 { return m.after(now, m.lack(s, now)) }
 
 // unrest is how long after now the meter is full and cold.
 func (m *meter) unrest(s State, now int64) wide.Int {
@@ -298,6 +299,6 @@ func (m *meter) beginWarm(s State, p *spec.Part, now int64) {
 	if p.Kind != spec.WarmUp {
 		m.begin(s, Rested, now)
 	} else if m.ramp != nil {
-		fieldsAt[level](s, m.at).warmth = m.ramp.warm
+		s.level(m.at).warmth = m.ramp.warm
 	}
 }

@@ -43,18 +43,29 @@ func (g *Receipt) SetLack(i int, permits float64) {
 }
 
 // Receipt describes the grant of n permits that was just charged to s.
-func (r *Rule) Receipt(s *State, n, now int64) Receipt {
-	grant := Receipt{Permits: n, Time: now}
-	for i := range r.parts {
-		if p := &r.parts[i]; p.meter != nil {
-			grant.SetLack(int(p.rank), p.meter.lack(p.meter.level(*s), now).Float()/float64(p.meter.perPermit))
-		}
-	}
+func (r *Rule) Receipt(s *State, n, now int64) (grant Receipt) {
+	r.Record(&grant, s, n, now)
 	return grant
 }
 
+// Record is Receipt into a zero one, which spares a copy.
+func (r *Rule) Record(grant *Receipt, s *State, n, now int64) {
+	grant.Permits, grant.Time = n, now
+	for i := range r.parts {
+		if p := &r.parts[i]; p.meter != nil {
+			grant.SetLack(int(p.rank), p.meter.lack(*s, now).Float()/float64(p.meter.perPermit))
+		}
+	}
+}
+
 // Receipt is Rule.Receipt on the word that Try has just returned.
-func (f *Frame) Receipt(word, n, now int64) Receipt {
+func (f *Frame) Receipt(word, n, now int64) (grant Receipt) {
+	f.Record(&grant, word, n, now)
+	return grant
+}
+
+// Record is Rule.Record on the word that Try has just returned.
+func (f *Frame) Record(grant *Receipt, word, n, now int64) {
 	lack := word + f.capacity - (now-f.base)*f.perNano
-	return Receipt{Permits: n, Time: now, Lacked: [nearMeters]float64{float64(lack) / float64(max(f.perPermit, 1))}}
+	grant.Permits, grant.Time, grant.Lacked[0] = n, now, float64(lack)/float64(max(f.perPermit, 1))
 }

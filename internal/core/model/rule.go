@@ -227,6 +227,3 @@ func (r *Rule) Forgiven(s *State, now int64) (nanos float64) {
 	}
 	return nanos
 }
-
-// Load is Forgiven.
-func (r *Rule) Load(s *State, now int64) float64 { return r.Forgiven(s, now) }

@@ -3,6 +3,8 @@ package model
 import (
 	"slices"
 	"unsafe"
+
+	"github.com/pace/pace/internal/core/wide"
 )
 
 // State is what a Rule remembers: a few words for each part, in the parts' order,
@@ -20,14 +22,19 @@ func (s State) blank(words int) State {
 	return s
 }
 
-// wordsOf returns how many words a T takes in a State.
-func wordsOf[T any]() int {
-	var t T
-	return int(unsafe.Sizeof(t)+7) / 8
-}
+// These give names to the words of a State from some index on. None of the types
+// holds a pointer, and the conversion to an array checks that the words are there.
 
-// fieldsAt gives names to the words of s from at on. T must hold no pointer.
-func fieldsAt[T any](s State, at int) *T {
-	_ = s[at+wordsOf[T]()-1]
-	return (*T)(unsafe.Pointer(&s[at]))
+const (
+	wideWords  = int(unsafe.Sizeof(wide.Int{}) / 8)
+	levelWords = int(unsafe.Sizeof(level{}) / 8)
+	headWords  = int(unsafe.Sizeof(logHead{}) / 8)
+	tallyWords = int(unsafe.Sizeof(tally{}) / 8)
+)
+
+func (s State) wide(at int) *wide.Int {
+	return (*wide.Int)(unsafe.Pointer((*[wideWords]uint64)(s[at:])))
 }
+func (s State) level(at int) *level  { return (*level)(unsafe.Pointer((*[levelWords]uint64)(s[at:]))) }
+func (s State) head(at int) *logHead { return (*logHead)(unsafe.Pointer((*[headWords]uint64)(s[at:]))) }
+func (s State) tally(at int) *tally  { return (*tally)(unsafe.Pointer((*[tallyWords]uint64)(s[at:]))) }

@@ -2,7 +2,6 @@ package model
 
 import (
 	"math"
-	"math/bits"
 	"sort"
 
 	"github.com/pace/pace/internal/core/spec"
@@ -27,7 +26,6 @@ const (
 type window struct {
 	quota, period int64
 	cell          int64
-	timeBits      uint
 
 	at       int     // of its logHead in a State
 	logs     int     // where the first window's log starts
@@ -37,8 +35,7 @@ type window struct {
 
 func newWindow(p *spec.Part, at int, previous *window) *window {
 	w := &window{quota: p.Burst, period: int64(p.Rate.Period), at: at, previous: previous}
-	w.cell, w.timeBits = max(w.period/Cells, 1), uint(bits.Len64(uint64(w.period)+uint64(Lateness)))
-	w.first = w.shapeFor(1, 0)
+	w.cell, w.first = max(w.period/Cells, 1), w.shapeFor(1, 0)
 	return w
 }
 
@@ -48,11 +45,10 @@ func (w *window) expired(granted, now int64) bool { return now-granted >= w.peri
 
 // expire drops the entries that no longer count at now.
 func (w *window) expire(l log, now int64) {
-	for l.count > 0 && w.expired(l.time(0), now) {
+	for l.count > 0 && w.expired(l.timeOf(bitsAt(l.bits, l.bitOf(0))), now) {
 		oldest := l.entry(0)
 		l.dropOldest()
-		// Unless the log is full, nothing is owed.
-		if l.total -= oldest.permits; l.total+oldest.permits > w.quota && l.owed() > 0 {
+		if l.total -= oldest.permits; l.owed() > 0 {
 			w.repay(l, oldest.time+w.period, now)
 		}
 	}
@@ -162,9 +158,8 @@ func (w *window) record(s State, l log, n, now, until int64) State {
 	e, at := entry{until, n}, int(l.count)
 	if at == 0 {
 		l.since = now
-	} else if last := l.time(at - 1); last >= until || at == ExactEntries && w.sameCell(last, until) {
-		at--
-		e = entry{max(last, until), n + l.permits(at)}
+	} else if last := l.entry(at - 1); last.time >= until || at == ExactEntries && w.sameCell(last.time, until) {
+		at, e = at-1, entry{max(last.time, until), n + last.permits}
 	} else if at == ExactEntries {
 		s = w.coarsen(s)
 		return w.record(s, w.log(s), n, now, until)
@@ -179,15 +174,8 @@ func (w *window) record(s State, l log, n, now, until int64) State {
 	return s
 }
 
-// cellOf rounds down also before the epoch, where a restored log may reach.
-func (w *window) cellOf(t int64) int64 {
-	if t < 0 {
-		return (t+1)/w.cell - 1
-	}
-	return t / w.cell
-}
-
-func (w *window) sameCell(a, b int64) bool { return b-a < w.cell && w.cellOf(a) == w.cellOf(b) }
+// sameCell reports whether a and the later b are in one cell.
+func (w *window) sameCell(a, b int64) bool { return uint64(b-a) <= uint64(b)%uint64(w.cell) }
 
 // coarsen merges the entries of each cell, which frees about half of a full log.
 func (w *window) coarsen(s State) State {

@@ -104,9 +104,6 @@ func (f *Frame) Room(word, now int64) Room {
 	return room
 }
 
-// Load is Forgiven.
-func (f *Frame) Load(word, now int64) float64 { return f.Forgiven(word, now) }
-
 // Forgiven is Rule.Forgiven on a word, at any time.
 func (f *Frame) Forgiven(word, now int64) float64 {
 	if f.Free() {
@@ -122,7 +119,7 @@ func (f *Frame) Pack(s *State, now int64) (word int64, ok bool) {
 		return 0, f.Covers(now)
 	}
 	// A meter that was full at the base is as full as one that was long before.
-	paidUntil := wide.Max(fieldsAt[wide.Int](*s, 0).Sub(wide.Mul(f.base, f.perNano)), wide.From(-f.capacity))
+	paidUntil := wide.Max(s.wide(0).Sub(wide.Mul(f.base, f.perNano)), wide.From(-f.capacity))
 	word, fits := paidUntil.Int64()
 	return word, fits && word < Reserved
 }
@@ -136,5 +133,5 @@ func (f *Frame) Unpack(word int64, s *State) {
 	if len(*s) != f.rule.words {
 		*s = s.blank(f.rule.words)
 	}
-	*fieldsAt[wide.Int](*s, 0) = wide.From(word).Add(wide.Mul(f.base, f.perNano))
+	*s.wide(0) = wide.From(word).Add(wide.Mul(f.base, f.perNano))
 }
