@@ -92,8 +92,7 @@ func (l *Limiter) acquire(ctx context.Context, n int, maxWait time.Duration, gra
 	fast := l.fast.Load()
 	switch word, now, verdict := l.swap(&fast.Frame, &fast.word, int64(n)); verdict {
 	case granted:
-		grant.issue(l, 0, fast.Receipt(word, int64(n), now))
-		grant.describe(fast.Frame.Room(word, now), fast.Rule.Piece)
+		grant.fillFromWord(l, 0, &fast.Packing, word, int64(n), now)
 		return nil
 	case refused:
 		if err := tooLate(ctx, &fast.Frame, word, int64(n), maxWait, now); err != nil {

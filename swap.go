@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/queue"
 )
 
 type verdict uint8
@@ -56,6 +57,13 @@ func (s *swapper) swap(frame *model.Frame, word *atomic.Int64, n int64) (left, n
 			s.contended.Store(ok)
 		}
 	}
+}
+
+// fillFromWord makes g the grant of n permits that swap has just made.
+func (g *Grant) fillFromWord(by issuer, key uint64, packing *queue.Packing, word, n, now int64) {
+	g.issuer, g.key, g.receipt.Era = by, key, packing.Era
+	packing.Frame.Record(&g.receipt.Receipt, word, n, now)
+	g.describe(packing.Frame.Room(word, now), packing.Rule.Piece)
 }
 
 // tooLate returns the refusal for a call that swap found short of permits, or

@@ -78,8 +78,7 @@ func acquire(ctx context.Context, s store, key uint64, n int64, maxWait time.Dur
 		if grant.inFlight = occupies; occupies {
 			line.Occupy()
 		}
-		grant.issue(s, key, line.Receipt(n, now))
-		grant.describe(line.Rule.Room(&line.State, now), line.Rule.Piece)
+		grant.fillFromState(s, key, line.Rule, &line.State, line.Era, n, now)
 	}
 	s.close(key, line, now)
 	if w == nil {
@@ -92,6 +91,13 @@ func acquire(ctx context.Context, s store, key uint64, n int64, maxWait time.Dur
 	grant.Waited, grant.inFlight = time.Duration(w.Receipt.Time-now), occupies
 	grant.describe(w.Room, w.Piece)
 	return nil
+}
+
+// fillFromState makes g the grant of n permits that has just been charged to state.
+func (g *Grant) fillFromState(by issuer, key uint64, rule *model.Rule, state *model.State, era queue.Era, n, now int64) {
+	g.issuer, g.key, g.receipt.Era = by, key, era
+	rule.Record(&g.receipt.Receipt, state, n, now)
+	g.describe(rule.Room(state, now), rule.Piece)
 }
 
 // admit decides a call. It returns a waiter if the call must wait, an error if it
@@ -136,7 +142,7 @@ func pause(s store, key uint64, d time.Duration) {
 }
 
 func reset(s store, key uint64) {
-	line, now := s.revisit(key)
+	line, now := s.open(key)
 	line.Reset(now)
 	s.close(key, line, now)
 }
