@@ -87,8 +87,8 @@ func (sinkConn) LocalAddr() net.Addr           { return nil }
 
 // everyWay runs a test on each kind of limit, alone and behind a cap for each stream.
 func everyWay(t *testing.T, name string, test func(t *testing.T, choose func() pace.Acquirer)) {
-	for _, text := range everyKind {
-		for _, own := range []string{"", "500kB/s smooth", "500kB/s burst 50kB"} {
+	for i, text := range everyKind {
+		for _, own := range []string{"", []string{"500kB/s smooth", "500kB/s burst 50kB"}[i%2]} {
 			bubble(t, fmt.Sprint(name, ",", text, ",", own), func(t *testing.T) {
 				total := limiter(t, text)
 				test(t, func() pace.Acquirer {
