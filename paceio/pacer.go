@@ -24,6 +24,7 @@ type pacer struct {
 	repeats bool
 
 	granted, used int       // of the last grant
+	waited        bool      // for the last grant
 	fairTurn      int       // 0 unless the last grant waited for others
 	grantedAt     time.Time // set only where needed: a lone stream reads no clock
 	// refund gives back the rest of the grant once it may be kept no longer.
@@ -81,7 +82,9 @@ func (p *pacer) take(ctx context.Context, want int) (int, error) {
 // newest grant, or 0 if the stream was alone. That is the mean of two streams'
 // turns, and soon a whole turn among more.
 func (p *pacer) fairTurnAfter(granted int) int {
-	if p.turns.last.Waited == 0 {
+	// Among others every call waits. After a late timer, a lone stream's next does not.
+	waitedBefore := p.waited
+	if p.waited = p.turns.last.Waited > 0; !p.waited || !waitedBefore {
 		return 0
 	}
 	// Alone, a stream waits for its last permits (Smooth) or for these (Bucket), and

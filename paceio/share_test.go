@@ -97,6 +97,56 @@ func TestLoneStreamAsksOnceForWhatItMoves(t *testing.T) {
 	}
 }
 
+func TestStreamThatIsLeftAloneGoesBackToWholePieces(t *testing.T) {
+	bothWays(t, "", func(t *testing.T, move mover) {
+		l := limiter(t, "1000/s")
+		_ = l.Pause(t.Context(), time.Second) // to a stream, this is a long line
+		for _, p := range move.during(t, 8500*time.Millisecond, l, 4000).pieces {
+			if p.at >= 7*time.Second && p.size != 100 {
+				t.Fatalf("a piece of %d at %v", p.size, p.at)
+			}
+		}
+	})
+}
+
+func TestCallsThatTakeTimeStillGetTheirShare(t *testing.T) {
+	bothWays(t, "", func(t *testing.T, move mover) {
+		l, slow := limiter(t, "1kB/s smooth"), newTrace()
+		ctx, cancel := context.WithTimeout(t.Context(), 21*time.Second)
+		defer cancel()
+		var stream sync.WaitGroup
+		stream.Go(func() {
+			_, _ = move(ctx, writerFunc(func(p []byte) (int, error) {
+				time.Sleep(200 * time.Microsecond)
+				return slow.Write(p)
+			}), endless{}, l, make([]byte, 10))
+		})
+		fast := move.during(t, 21*time.Second, l, 4000)
+		stream.Wait()
+		wantEvenShares(t, []*trace{slow, fast}, time.Second, 20_000)
+	})
+}
+
+func TestAFewQuickCallsTakeLittleAhead(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		l := limiter(t, "1MB/s smooth")
+		c := gather(t, 2, 0, func() pace.Acquirer { return l })
+		defer c.end()
+		time.Sleep(time.Second)
+		own := &ledger{Acquirer: l}
+		w := paceio.NewWriter(t.Context(), io.Discard, own)
+		for range 3 {
+			_, _ = w.Write(make([]byte, 10))
+		}
+		if held := own.charged.Load(); held > 300 {
+			t.Errorf("took %d permits for 30 bytes", held)
+		}
+		time.Sleep(10 * time.Millisecond)
+		synctest.Wait()
+		own.wantCharged(t, 30)
+	})
+}
+
 func TestStreamsHoldNoPlace(t *testing.T) {
 	bothWays(t, "", func(t *testing.T, move mover) {
 		l := pace.New(limit(t, "1kB/s smooth"), pace.MaxInFlight(1))

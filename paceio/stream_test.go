@@ -134,6 +134,34 @@ func TestShortLivedReadersNeitherLoseBytesNorBeatTheLimit(t *testing.T) {
 	})
 }
 
+func TestReaderThatEndsInALongLineIsCharged(t *testing.T) {
+	for life, free := range map[time.Duration]int64{10 * time.Millisecond: 1, 1050 * time.Millisecond: 0} {
+		bubble(t, life.String(), func(t *testing.T) {
+			l := &ledger{Acquirer: limiter(t, "1MB/s smooth")}
+			_, _ = l.Acquirer.AcquireWithin(t.Context(), 1e6, 0)
+			time.AfterFunc(500*time.Millisecond, func() { _, _ = l.Acquirer.AcquireWithin(t.Context(), 1e6, pace.Forever) })
+			defer time.Sleep(time.Second)
+			ctx, cancel := context.WithTimeout(t.Context(), life)
+			defer cancel()
+			n, _ := io.Copy(io.Discard, paceio.NewReader(ctx, endless{}, l))
+			l.wantCharged(t, int(n-free))
+		})
+	}
+}
+
+func TestFullLineEndsTheCall(t *testing.T) {
+	bothWays(t, "", func(t *testing.T, move mover) {
+		full := pace.New(limit(t, "1kB/s smooth"), pace.MaxWaiters(1))
+		full.TryAcquire(1000)
+		go func() { _ = full.Wait(t.Context()) }()
+		synctest.Wait()
+		l := &ledger{Acquirer: full}
+		if _, err := move(t.Context(), io.Discard, endless{}, l, nil); !errors.Is(err, pace.ErrRefused) || l.calls.Load() > 5 {
+			t.Errorf("%v after %d calls", err, l.calls.Load())
+		}
+	})
+}
+
 func TestBytesSurviveFailuresAndChangesOfTheLimiter(t *testing.T) {
 	limits := []string{"1kB/s smooth", "1MB/s burst 300", "50kB/s burst 1MB", "700/s", "5kB/s warmup 1s", "unlimited"}
 	for seed := range uint64(20) {

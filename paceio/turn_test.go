@@ -3,6 +3,7 @@ package paceio_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"testing"
 	"time"
@@ -78,6 +79,24 @@ func TestPiecesFollowSetLimit(t *testing.T) {
 				if want := 30 * c.perSecond; largest != c.piece || total < want/100*96 || total > want/100*101 {
 					t.Errorf("%d bytes in pieces of up to %d, want %d in pieces of %d", total, largest, want, c.piece)
 				}
+			})
+		}
+	}
+}
+
+func TestLowerRateDoesNotSilenceAStream(t *testing.T) {
+	for from, to := range map[string]string{
+		"20MB/s smooth": "100kB/s smooth", "1GB/s smooth": "1kB/s smooth", "20MB/s burst 20MB": "100kB/s burst 20MB",
+		"20MB/s warmup 1s": "100kB/s warmup 1s", "20MB/s burst 1MB": "100kB/s smooth", "20MB/s smooth burst 0": "100kB/s burst 1MB",
+	} {
+		for _, change := range []time.Duration{2001 * time.Millisecond, 2040 * time.Millisecond} {
+			bothWays(t, fmt.Sprint(from, " to ", to), func(t *testing.T, move mover) {
+				l := limiter(t, from)
+				time.AfterFunc(change, func() { setLimit(t, l, to) })
+				tr := move.during(t, 5*time.Second, pace.Chain(l, limiter(t, "10GB/s smooth")), 4<<20)
+				_, _ = tr.Write(nil) // the last silence counts too
+				_, _, gap := tr.after(change)
+				wantTime(t, "longest silence", gap, 0, 400*time.Millisecond)
 			})
 		}
 	}
