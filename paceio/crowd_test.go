@@ -35,10 +35,10 @@ type crowd struct {
 // gather starts streams the given time apart. Of each three, one is a Writer, one
 // a Reader and one a connection.
 func gather(t *testing.T, streams int, apart time.Duration, choose func() pace.Acquirer) *crowd {
-	c, buf := &crowd{}, make([]byte, 32<<10) // nothing writes to it
+	c, readOnly := &crowd{}, make([]byte, 32<<10)
 	c.ctx, c.cancel = context.WithCancel(t.Context())
 	for i := range streams {
-		tr, l := newTrace(), choose()
+		tr, l, buf := newTrace(), choose(), readOnly
 		c.traces = append(c.traces, tr)
 		var dst io.Writer = writerFunc(func(p []byte) (int, error) {
 			if err := c.ctx.Err(); err != nil {
@@ -51,7 +51,7 @@ func gather(t *testing.T, streams int, apart time.Duration, choose func() pace.A
 		case 0:
 			dst = paceio.NewWriter(c.ctx, dst, l)
 		case 1:
-			src = paceio.NewReader(c.ctx, src, l)
+			src, buf = paceio.NewReader(c.ctx, src, l), make([]byte, 32<<10)
 		case 2:
 			dst = paceio.NewConn(c.ctx, sinkConn{dst: dst}, nil, l)
 		}
