@@ -153,7 +153,11 @@ func TestCrowdUnderAFairOrMaxInFlight(t *testing.T) {
 				return fair.For(fmt.Sprint(streams % keys))
 			})
 			time.Sleep(8 * time.Second)
-			wantTime(t, "longest silence", c.end(), 0, 3*time.Second)
+			most := 3 * time.Second
+			if keys > 1 { // the forecasts of a Fair fall short, so a turn may wait twice
+				most = 5 * time.Second
+			}
+			wantTime(t, "longest silence", c.end(), 0, most)
 		})
 	}
 }
