@@ -2,7 +2,7 @@ package paceredis_test
 
 import (
 	"context"
-	"io"
+	"os"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -73,6 +73,8 @@ func (r *rig) clientOf(t *testing.T, source string) *redis.Client {
 	t.Cleanup(func() { client.Close() })
 	client.AddHook(hook{process: func(redis.ProcessHook) redis.ProcessHook {
 		return func(_ context.Context, cmd redis.Cmder) error { return r.execute(sha, cmd) }
+	}, pipeline: func(redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+		return func(_ context.Context, cmds []redis.Cmder) error { return r.execute(sha, cmds...) }
 	}})
 	return client
 }
@@ -93,18 +95,25 @@ func (r *rig) outside(job func()) {
 // time exact to the nanosecond for a hundred days.
 var bubbleEpoch = time.Date(1999, 12, 31, 0, 0, 0, 0, time.UTC)
 
-func (r *rig) execute(sha string, cmd redis.Cmder) (err error) {
+// execute is one round trip.
+func (r *rig) execute(sha string, cmds ...redis.Cmder) (err error) {
 	r.trips.Add(1)
 	defer time.Sleep(time.Duration(r.latency.Load()))
 	if r.down.Load() {
-		return io.EOF
+		return os.ErrDeadlineExceeded
 	}
 	now := time.Since(bubbleEpoch) + time.Duration(r.step.Load())
-	args := append(slices.Clone(cmd.Args()), int64(now/time.Second), strconv.FormatFloat(float64(now%time.Second)/1e3, 'f', 3, 64))
-	args[1] = sha
-	var reply string
-	r.outside(func() { reply, err = r.server.Do(context.Background(), args...).Text() })
-	cmd.(interface{ SetVal(string) }).SetVal(reply)
+	for _, cmd := range cmds {
+		if trial, ok := cmd.(*redis.Cmd); ok {
+			trial.SetVal("1") // it is one keyspace
+			continue
+		}
+		args := append(slices.Clone(cmd.Args()), int64(now/time.Second), strconv.FormatFloat(float64(now%time.Second)/1e3, 'f', 3, 64))
+		args[1] = sha
+		var reply string
+		r.outside(func() { reply, err = r.server.Do(context.Background(), args...).Text() })
+		cmd.(interface{ SetVal(string) }).SetVal(reply)
+	}
 	return err
 }
 
@@ -189,8 +198,9 @@ func (w *waiter) leave(t *testing.T) {
 
 // hook is a redis.Hook made of whichever functions are set.
 type hook struct {
-	dial    func(redis.DialHook) redis.DialHook
-	process func(redis.ProcessHook) redis.ProcessHook
+	dial     func(redis.DialHook) redis.DialHook
+	process  func(redis.ProcessHook) redis.ProcessHook
+	pipeline func(redis.ProcessPipelineHook) redis.ProcessPipelineHook
 }
 
 func (h hook) DialHook(next redis.DialHook) redis.DialHook {
@@ -207,6 +217,9 @@ func (h hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return h.process(next)
 }
 
-func (hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
+func (h hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	if h.pipeline == nil {
+		return next
+	}
+	return h.pipeline(next)
 }

@@ -19,16 +19,18 @@ import (
 type link struct {
 	settings
 	client   redis.UniversalClient
+	single   bool                 // the client has one address
 	cluster  *redis.ClusterClient // the same client, if it is one
+	ring     *redis.Ring          // likewise
 	prefix   string
 	caller   caller
 	sequence atomic.Int64
-	// sharded says that one run of the script can take only one key.
-	sharded atomic.Bool
+	keyspace keyspace
 
-	// entry takes every visit. For a Cluster it only passes them on to a route for
-	// each node, so that one that hangs holds up no other.
+	// entry takes every visit. For a Cluster or a Ring it only passes them on to a
+	// route for each node, so that one that hangs holds up no other.
 	entry   route
+	located atomic.Bool // the client knows its nodes, so finding one does not block
 	nodesMu sync.Mutex
 	nodes   map[string]route // by address
 }
@@ -42,9 +44,11 @@ type route struct {
 func newLink(client redis.UniversalClient, name string, s settings) *link {
 	l := &link{settings: s, client: client, prefix: "pace:" + escape(name) + ":"}
 	l.caller = caller{id: newID(), maxWaiters: s.maxWaiters, maxInFlight: s.maxInFlight}
-	_, single := client.(*redis.Client)
-	l.sharded.Store(!single)
-	if l.cluster, _ = client.(*redis.ClusterClient); l.cluster == nil {
+	l.keyspace.epoch = time.Now()
+	_, l.single = client.(*redis.Client)
+	l.cluster, _ = client.(*redis.ClusterClient)
+	l.ring, _ = client.(*redis.Ring)
+	if l.cluster == nil && l.ring == nil {
 		l.entry = l.newRoute(l.send, (*shared.Visit).Finish)
 	} else {
 		l.entry, l.nodes = l.newRoute(l.locate, l.forward), map[string]route{}
@@ -52,7 +56,29 @@ func newLink(client redis.UniversalClient, name string, s settings) *link {
 	return l
 }
 
-func (l *link) Post(v *shared.Visit) { l.entry.Post(v) }
+func (l *link) Post(v *shared.Visit) {
+	if l.located.Load() {
+		if node, err := l.nodeOf(context.Background(), v.Key); err == nil {
+			l.routeTo(node).Post(v)
+			return
+		}
+	}
+	l.entry.Post(v)
+}
+
+// nodeOf returns the address of a key's server.
+func (l *link) nodeOf(ctx context.Context, key string) (_ string, err error) {
+	var node *redis.Client
+	if l.ring != nil {
+		node, err = l.ring.GetShardClientForKey(l.nameOf(key))
+	} else {
+		node, err = l.cluster.MasterForKey(ctx, l.nameOf(key))
+	}
+	if err != nil {
+		return "", err
+	}
+	return node.Options().Addr, nil
+}
 
 // newRoute has a breaker only if there is a fallback to break to.
 func (l *link) newRoute(send func(context.Context, []*shared.Visit) []error, finish func(*shared.Visit, error)) route {
@@ -73,14 +99,15 @@ func (l *link) newRoute(send func(context.Context, []*shared.Visit) []error, fin
 func (l *link) locate(ctx context.Context, batch []*shared.Visit) []error {
 	errs := make([]error, len(batch))
 	for i, v := range batch {
-		master, err := l.cluster.MasterForKey(ctx, l.nameOf(v.Key))
+		node, err := l.nodeOf(ctx, v.Key)
 		if err != nil {
 			for ; i < len(errs); i++ {
 				errs[i] = outage(err)
 			}
 			break
 		}
-		v.Node = master.Options().Addr
+		v.Node = node
+		l.located.Store(true)
 	}
 	return errs
 }

@@ -2,8 +2,7 @@ package paceredis
 
 import (
 	"context"
-	"errors"
-	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -18,80 +17,110 @@ func (once) NoRetry() bool { return true }
 
 // A run is one execution of the script.
 type run struct {
-	visits []*shared.Visit
-	errs   []error // of each visit
-	cmd    once
+	visits     []*shared.Visit
+	errs       []error // of each visit
+	withSource bool
+	cmd        once
 }
 
-// send decides a batch in one round trip, and returns each visit's error.
-func (l *link) send(ctx context.Context, batch []*shared.Visit) []error {
-	errs := make([]error, len(batch))
-	from := l.caller
-	from.sequence = l.sequence.Add(1)
-	runs := l.divide(batch, errs)
-	l.execute(ctx, runs, from, false)
+const (
+	// resendWithin is well inside the life of the script's marks.
+	resendWithin = 2 * time.Second
+	// spareTries are for what may go wrong besides the connections in the pool.
+	spareTries = 4
+	laterBy    = 20 * time.Millisecond
+)
 
-	// After these two errors nothing has run.
-	var unknown []*run
-	for _, r := range runs {
-		switch err := r.cmd.Err(); {
-		case err == nil:
-		case redis.HasErrorPrefix(err, "NOSCRIPT"):
-			unknown = append(unknown, r)
-		case redis.HasErrorPrefix(err, "CROSSSLOT") && len(r.visits) > 1:
-			l.sharded.Store(true) // one address with a Cluster behind it
-			return l.send(ctx, batch)
+// send decides a batch, as a rule in one round trip, and returns each visit's error.
+func (l *link) send(ctx context.Context, batch []*shared.Visit) []error {
+	errs, from, began := make([]error, len(batch)), l.caller, time.Now()
+	from.sequence = l.sequence.Add(1)
+	runs := []*run{{visits: batch, errs: errs}}
+	if len(batch) > 1 && !l.keyspace.isOne() {
+		runs = runs[0].apart()
+	}
+	for tries := 0; ; tries-- {
+		l.execute(ctx, runs, from, len(batch) > 1 && l.single && l.keyspace.dueForTrial())
+		again, later := l.review(ctx, runs)
+		if len(again) == 0 {
+			return errs
+		}
+		if !from.resent { // each connection in the pool may be dead
+			from.resent, tries = true, int(l.client.PoolStats().TotalConns)+spareTries
+		}
+		if later {
+			tries = min(tries, spareTries)
+			time.Sleep(laterBy)
+		}
+		if runs = again; tries == 0 || ctx.Err() != nil || time.Since(began) > resendWithin {
+			return errs
 		}
 	}
-	if len(unknown) > 0 {
-		l.execute(ctx, unknown, from, true)
-	}
+}
 
+// review gives each visit its answers or its error, and returns the runs to send again.
+func (l *link) review(ctx context.Context, runs []*run) (again []*run, later bool) {
 	failed := false
 	for _, r := range runs {
+		clear(r.errs)
 		if err := l.read(r); err != nil {
-			failed = true
 			for i := range r.errs {
 				r.errs[i] = err
 			}
+		}
+		remedy := remedyFor(r.cmd.Err())
+		failed = failed || r.cmd.Err() != nil && remedy != sendSource
+		switch {
+		case remedy == sendApart && len(r.visits) > 1:
+			l.keyspace.disprove()
+			again = append(again, r.apart()...)
+		case remedy != report && remedy != sendApart:
+			r.withSource, later = r.withSource || remedy == sendSource, later || remedy == sendLater
+			again = append(again, r)
 		}
 	}
 	if failed && l.cluster != nil {
 		l.cluster.ReloadState(ctx) // the client would learn of a failover only in a minute
 	}
-	return errs
+	return again, later
 }
 
-// divide makes as few runs of a batch as the server allows.
-func (l *link) divide(batch []*shared.Visit, errs []error) []*run {
-	if !l.sharded.Load() {
-		return []*run{{visits: batch, errs: errs}}
-	}
-	runs := make([]*run, len(batch))
-	for i := range batch {
-		runs[i] = &run{visits: batch[i : i+1], errs: errs[i : i+1]}
+// apart returns a run for each visit of r.
+func (r *run) apart() []*run {
+	runs, space := make([]*run, len(r.visits)), make([]run, len(r.visits))
+	for i := range runs {
+		space[i] = run{visits: r.visits[i : i+1], errs: r.errs[i : i+1]}
+		runs[i] = &space[i]
 	}
 	return runs
 }
 
 // execute leaves each run's reply or error in its command.
-func (l *link) execute(ctx context.Context, runs []*run, from caller, withSource bool) {
-	if r := runs[0]; len(runs) == 1 {
-		l.prepare(ctx, r, from, withSource)
+func (l *link) execute(ctx context.Context, runs []*run, from caller, withTrial bool) {
+	if r := runs[0]; len(runs) == 1 && !withTrial {
+		l.prepare(ctx, r, from)
 		r.cmd.SetErr(l.client.Process(ctx, r.cmd))
 		return
 	}
 	pipe := l.client.Pipeline()
 	for _, r := range runs {
-		l.prepare(ctx, r, from, withSource)
+		l.prepare(ctx, r, from)
 		_ = pipe.Process(ctx, r.cmd) // only queues it
 	}
-	_, _ = pipe.Exec(ctx)
+	if withTrial {
+		defer l.keyspace.try(ctx, pipe, l.prefix)()
+	}
+	_, err := pipe.Exec(ctx)
+	for _, r := range runs {
+		if r.cmd.Err() == nil && r.cmd.Val() == "" { // a pipeline that found no connection tells only its caller
+			r.cmd.SetErr(err)
+		}
+	}
 }
 
-func (l *link) prepare(ctx context.Context, r *run, from caller, withSource bool) {
+func (l *link) prepare(ctx context.Context, r *run, from caller) {
 	args := append(make([]any, 0, 4+len(r.visits)), "evalsha", digest, len(r.visits))
-	if withSource {
+	if r.withSource {
 		args[0], args[1] = "eval", source
 	}
 	for _, v := range r.visits {
@@ -105,10 +134,7 @@ func (l *link) prepare(ctx context.Context, r *run, from caller, withSource bool
 func (l *link) read(r *run) error {
 	text, err := r.cmd.Result()
 	if err != nil {
-		if _, cause, unsupported := strings.Cut(err.Error(), "UNSUPPORTED "); unsupported {
-			return errors.New("paceredis: this server can never run the script: " + cause)
-		}
-		return outage(err)
+		return failure(err, l.single)
 	}
 	answers := reply{rest: text}
 	for i, v := range r.visits {

@@ -64,8 +64,19 @@ func TestEveryVerbOnEveryKindOfServer(t *testing.T) {
 		},
 		"a Cluster behind one address": func(t *testing.T) redis.UniversalClient { return redistest.StartClusterOf(t, 1)[0].Client() },
 		"RESP2, as a user with only the documented rights": func(t *testing.T) redis.UniversalClient {
-			server := redistest.Start(t, "user limiter on >secret ~pace:* +evalsha +eval +time +get +getrange +strlen +exists +set +setrange +append +pexpire +del")
-			return closing(t, redis.NewClient(&redis.Options{Addr: server.Addr, Protocol: 2, Username: "limiter", Password: "secret"}))
+			server := redistest.Start(t, documentedUser(t))
+			return closing(t, redis.NewClient(&redis.Options{
+				Addr: server.Addr, Protocol: 2, Username: "limiter", Password: "secret", DB: 1, ClientName: "worker",
+			}))
+		},
+		"a Cluster, as such a user": func(t *testing.T) redis.UniversalClient {
+			cluster := redistest.StartCluster(t)
+			for _, node := range cluster {
+				node.Do(commandOf("acl set" + documentedUser(t))...)
+			}
+			return closing(t, redis.NewClusterClient(&redis.ClusterOptions{
+				Addrs: []string{cluster[0].Addr}, Username: "limiter", Password: "secret", ClientName: "worker",
+			}))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

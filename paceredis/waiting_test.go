@@ -2,8 +2,8 @@ package paceredis_test
 
 import (
 	"context"
-	"io"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -105,7 +105,7 @@ func TestWaiters(t *testing.T) {
 		client.AddHook(hook{process: func(redis.ProcessHook) redis.ProcessHook {
 			return func(ctx context.Context, cmd redis.Cmder) error {
 				if dead.Load() {
-					return io.EOF
+					return os.ErrDeadlineExceeded
 				}
 				return r.client.Process(ctx, cmd)
 			}

@@ -62,9 +62,9 @@ func (f *limiterFlags) openRedis(limit pace.Limit) (_ pace.Acquirer, release fun
 	case address == "":
 		return nil, nil, fmt.Errorf("--key needs a server: give its URL in --redis or $%s", redisURLVariable)
 	}
-	client, err := newRedisClient(address, os.Getenv(redisPasswordVariable))
+	client, release, err := newRedisClient(address, os.Getenv(redisPasswordVariable))
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", source, err)
 	}
-	return paceredis.New(client, f.redisKey, limit).For(""), func() { client.Close() }, nil
+	return paceredis.New(client, f.redisKey, limit, paceredis.Timeout(redisTimeout)).For(""), release, nil
 }

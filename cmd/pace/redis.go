@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
@@ -28,34 +29,57 @@ var (
 // silenceRedis keeps go-redis's own log, which quotes servers, off stderr.
 var silenceRedis = sync.OnceFunc(logging.Disable)
 
-// newRedisClient returns a client, not yet connected, for one server, for
-// Sentinel if the URL has a master_name, or for a Cluster if it has an addr.
-// A password in the URL goes before the one given.
-func newRedisClient(address, password string) (redis.UniversalClient, error) {
+const (
+	// silence is how long one exchange with a server may take. So a dead server fails a
+	// command within a second, while a far one has the many exchanges that connecting takes.
+	silence = 900 * time.Millisecond
+	// redisTimeout bounds all of those together.
+	redisTimeout = 15 * time.Second
+)
+
+// newRedisClient returns a client for one server, for Sentinel if the URL has a
+// master_name, or for a Cluster if it has an addr. A password in the URL goes before
+// the one given.
+func newRedisClient(address, password string) (_ redis.UniversalClient, release func(), _ error) {
 	silenceRedis()
 	address = strings.TrimSpace(address)
 	u, err := url.Parse(address)
 	if err != nil || !namesServer(u) {
-		return nil, errRedisURL
+		return nil, nil, errRedisURL
 	}
+	dial := silence
+	if u.Scheme == "rediss" {
+		dial *= 2 // the handshake takes up to two more exchanges
+	}
+	var client redis.UniversalClient
 	switch query := u.Query(); {
 	case query.Has("master_name"):
-		if options, err := redis.ParseFailoverURL(address); err == nil {
-			options.Password = cmp.Or(options.Password, password)
-			return redis.NewFailoverClient(options), nil
+		o, err := redis.ParseFailoverURL(address)
+		if err != nil {
+			return nil, nil, errRedisOptions
 		}
+		o.Password, o.DialTimeout, o.ReadTimeout = cmp.Or(o.Password, password), cmp.Or(o.DialTimeout, dial), cmp.Or(o.ReadTimeout, silence)
+		o.DisableIdentity, o.DialerRetries = true, 1
+		client = redis.NewFailoverClient(o)
 	case query.Has("addr"):
-		if options, err := redis.ParseClusterURL(address); err == nil {
-			options.Password = cmp.Or(options.Password, password)
-			return redis.NewClusterClient(options), nil
+		o, err := redis.ParseClusterURL(address)
+		if err != nil {
+			return nil, nil, errRedisOptions
+		}
+		o.Password, o.DialTimeout, o.ReadTimeout = cmp.Or(o.Password, password), cmp.Or(o.DialTimeout, dial), cmp.Or(o.ReadTimeout, silence)
+		if client, err = joinCluster(o); err != nil {
+			return nil, nil, err
 		}
 	default:
-		if options, err := redis.ParseURL(address); err == nil {
-			options.Password = cmp.Or(options.Password, password)
-			return redis.NewClient(options), nil
+		o, err := redis.ParseURL(address)
+		if err != nil {
+			return nil, nil, errRedisOptions
 		}
+		o.Password, o.DialTimeout, o.ReadTimeout = cmp.Or(o.Password, password), cmp.Or(o.DialTimeout, dial), cmp.Or(o.ReadTimeout, silence)
+		client, release = newNodeClient(o)
+		return client, release, nil
 	}
-	return nil, errRedisOptions
+	return client, func() { client.Close() }, nil
 }
 
 // namesServer is false also where a bare /, ? or # in a password has ended the

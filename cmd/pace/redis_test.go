@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pace/pace/internal/test/redistest"
 )
@@ -35,15 +36,42 @@ func TestURLsReachClusterAndSentinel(t *testing.T) {
 	cluster, watched := redistest.StartCluster(t), redistest.StartWatched(t)
 	for _, address := range []string{
 		cluster[0].URL() + "?addr=" + cluster[1].Addr,
+		cluster[2].URL(),
 		watched.Sentinel.URL() + "?master_name=watched",
 	} {
 		for key := range strings.FieldsSeq("a b c d e f") {
+			key += address
 			for _, code := range []int{0, exitNotYet} {
 				if got := runPace(t, "", "wait", "--limit=1/h", "-t0", "--redis", address, "--key", key); got.code != code {
 					t.Errorf("%s: got %+v; want exit code %d", address, got, code)
 				}
 			}
 		}
+	}
+}
+
+func TestAFrozenSeedHoldsUpNoOtherNodesKey(t *testing.T) {
+	cluster := redistest.StartCluster(t)
+	_, home := cluster.Home("pace:k:")
+	defer cluster[(home+1)%len(cluster)].Freeze()()
+	address := cluster[0].URL() + "?read_timeout=1m&addr=" + cluster[1].Addr + "&addr=" + cluster[2].Addr
+	for range 10 {
+		if got := runPace(t, "", "wait", "--limit=99/h", "--redis", address, "--key", "k"); got.code != 0 {
+			t.Fatalf("got %+v", got)
+		}
+	}
+}
+
+func TestAFarServerWorksAndASilentOneFailsSoon(t *testing.T) {
+	server := redistest.Start(t)
+	far := redistest.StartRelay(t, server, 400*time.Millisecond)
+	if got := runPace(t, "", "wait", "--limit=9/h", "--redis", "redis://"+far.Addr+"/1?read_timeout=2s", "--key", "k"); got.code != 0 {
+		t.Errorf("got %+v", got)
+	}
+	defer server.Freeze()()
+	began := time.Now()
+	if got := runPace(t, "", "wait", "--limit=9/h", "--redis", server.URL(), "--key", "k"); got.code != 1 || time.Since(began) > redisTimeout/3 {
+		t.Errorf("got %+v after %v", got, time.Since(began))
 	}
 }
 

@@ -6,7 +6,7 @@
 -- double holds them exactly. Lua builds every function anew on each run, so what
 -- few runs need is wrapped in a loader, and built on demand.
 
-if not struct then return redis.error_reply('UNSUPPORTED its Lua has no struct library') end
+if not rawget(_G, 'struct') then return redis.error_reply('UNSUPPORTED its Lua has no struct library') end
 local floor, ceil, min, max, NEVER = math.floor, math.ceil, math.min, math.max, math.huge
 local encode, decode = struct.pack, struct.unpack
 

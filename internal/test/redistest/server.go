@@ -61,11 +61,19 @@ func start(t testing.TB, settings func() []string, flags ...string) *Server {
 func program(t testing.TB) string {
 	t.Helper()
 	chosen := os.Getenv("PACE_REDIS_SERVER")
-	path, err := exec.LookPath(cmp.Or(chosen, "redis-server"))
-	if err != nil && (chosen != "" || os.Getenv("CI") != "") {
-		t.Fatalf("this test needs a Redis server: %v", err)
+	return find(t, cmp.Or(chosen, "redis-server"), chosen != "" || os.Getenv("CI") != "")
+}
+
+func find(t testing.TB, program string, required bool) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil { // Debian keeps some servers off a user's PATH
+		path, err = exec.LookPath(filepath.Join("/usr/sbin", program))
+	}
+	if err != nil && required {
+		t.Fatalf("this test needs %s: %v", program, err)
 	} else if err != nil {
-		t.Skipf("install redis-server, or name a server in PACE_REDIS_SERVER, to run this test: %v", err)
+		t.Skipf("install %s to run this test: %v", program, err)
 	}
 	return path
 }
