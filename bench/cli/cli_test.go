@@ -56,6 +56,16 @@ func BenchmarkCommandRun(b *testing.B) {
 	}
 }
 
+// BenchmarkCommandSmallBurst copies 100 MB at 100 MB/s, which should take a
+// second however small the burst is.
+func BenchmarkCommandSmallBurst(b *testing.B) {
+	ours := binary.Build(b)
+	const feed = "head -c 100000000 /dev/zero | "
+	for _, burst := range []string{"16KiB", "1MiB"} {
+		timeCommand(b, "burst="+burst+"/pace", "", "sh", "-c", feed+`"$0" pipe --rate 100MB/s --burst $1`, ours, burst)
+	}
+}
+
 // BenchmarkCommandWait takes a permit that is free. The floor is flock(1), which
 // locks a file and starts true(1), and limits nothing.
 func BenchmarkCommandWait(b *testing.B) {
