@@ -30,7 +30,8 @@ type advice struct {
 	policy   policy // of the limit that sets the pause, if the server names it
 }
 
-func adviceOf(resp *http.Response) (a advice) {
+// read fills in advice that is zero.
+func (a *advice) read(resp *http.Response) {
 	header, status := resp.Header, resp.StatusCode
 	mayRefuse := status == http.StatusTooManyRequests || status == http.StatusForbidden
 	if (mayRefuse || mayBeSpent(header)) && !isCached(header) {
@@ -57,7 +58,6 @@ func adviceOf(resp *http.Response) (a advice) {
 	if a.stop && !a.timed {
 		a.pause = defaultPause
 	}
-	return a
 }
 
 // mayBeSpent spares most responses any parsing: no field says that nothing
@@ -65,13 +65,15 @@ func adviceOf(resp *http.Response) (a advice) {
 func mayBeSpent(header http.Header) bool {
 	const shortest = len("Quota" + remainingWord) // of the names that can stop a client unrefused
 	for name, lines := range header {
-		if len(name) >= shortest && strings.Contains(name, remainingWord) && slices.ContainsFunc(lines, listsSpent) {
-			return true
-		}
-	}
-	for _, line := range header[stateField] {
-		if strings.Contains(line, "=0") || strings.Contains(line, exactParam) {
-			return true
+		switch {
+		case name == stateField:
+			if slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, "=0") || strings.Contains(line, exactParam) }) {
+				return true
+			}
+		case len(name) >= shortest && strings.Contains(name, remainingWord):
+			if slices.ContainsFunc(lines, listsSpent) {
+				return true
+			}
 		}
 	}
 	return false

@@ -13,9 +13,17 @@ const maxPeek = 1 << 20
 
 var errPeekedTooFar = errors.New("pacehttp: PauseFor may read only the first MiB of a body")
 
-// consult shows a response to the function given to [PauseFor], and puts back what
-// that reads of the body.
-func consult(decide func(*http.Response) (time.Duration, bool), resp *http.Response) (time.Duration, bool) {
+// consult takes the advice of the function given to [PauseFor], if that decides.
+func (a *advice) consult(decide func(*http.Response) (time.Duration, bool), resp *http.Response) bool {
+	pause, decided := show(resp, decide)
+	if decided && pause > 0 {
+		*a = advice{stop: true, refused: true, timed: true, pause: pause}
+	}
+	return decided
+}
+
+// show calls decide with a copy of resp, and puts back what it reads of the body.
+func show(resp *http.Response, decide func(*http.Response) (time.Duration, bool)) (time.Duration, bool) {
 	shown := *resp
 	if resp.Body == nil || resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols {
 		shown.Body = http.NoBody

@@ -73,3 +73,25 @@ func TestAClientWhoseKeysAreCountedStillKeepsToItsServersRate(t *testing.T) {
 		}
 	})
 }
+
+func TestACalendarLimitIsAnnouncedUntilItsPeriodEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(40 * 24 * time.Hour) // 10 February 2000, so 20 days are left
+		h := guarded(hello, limiterOf("2/calendar month"), pacehttp.Headers(pacehttp.Draft10|pacehttp.XRateLimit))
+		march := "X-RateLimit-Reset: " + strconv.FormatInt(time.Date(2000, time.March, 1, 0, 0, 0, 0, time.UTC).Unix(), 10)
+		const policy = `RateLimit-Policy: "default";q=2;w=2592000`
+		expect(t, call(t.Context(), h), 200, `RateLimit: "default";r=1;t=1728000`, policy, "X-RateLimit-Limit: 2", march)
+		call(t.Context(), h)
+		expect(t, call(t.Context(), h), 429, "Retry-After: 1728000", policy, march)
+	})
+}
+
+func TestAClientThatEndsOneCalendarPeriodIsNotSlowedInTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := paced(inMemory(guarded(hello, limiterOf("100/calendar hour")), 0), limiterOf("unlimited"))
+		time.Sleep(time.Hour - 10*time.Second)
+		if got := timeOf(t, 150, client, nowhere); got != 10*time.Second {
+			t.Errorf("took %v", got)
+		}
+	})
+}

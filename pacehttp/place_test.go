@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
@@ -235,4 +237,45 @@ func TestWithoutAPlaceTheResponseIsUntouched(t *testing.T) {
 		}
 		got.Body.Close()
 	}
+}
+
+func TestACrowdThatWaitsCancelsAndSettlesLeavesNothingBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const places = 7
+		var open, served atomic.Int64
+		base := roundTripFunc(func(r *http.Request) (*http.Response, error) {
+			if open.Add(1) > places {
+				t.Error("too many requests at once")
+			}
+			defer open.Add(-1)
+			time.Sleep(30 * time.Millisecond)
+			served.Add(1)
+			return withBody(strings.NewReader("answer")).RoundTrip(r)
+		})
+		input, output := withPlaces("1000000/h", places), limiterOf("2000/s burst 100")
+		client := paced(base, pace.Chain(pace.WithCost(input, 10), output))
+		var callers sync.WaitGroup
+		for i := range 600 {
+			callers.Go(func() {
+				ctx, cancel := context.WithCancel(t.Context())
+				defer cancel()
+				time.AfterFunc(time.Duration(i*i%4000)*time.Millisecond, cancel)
+				ctx, estimate := pace.WithEstimate(ctx, 40)
+				req, _ := http.NewRequestWithContext(ctx, http.MethodGet, nowhere, nil)
+				resp, err := client.Do(req)
+				switch {
+				case err != nil:
+				case i%3 == 0:
+					resp.Body.Close()
+				case i%3 == 1:
+					_ = estimate.Settle(ctx, i%60)
+				}
+			})
+		}
+		callers.Wait()
+		synctest.Wait()
+		if now := input.Status(); served.Load() < 100 || now != (pace.Status{Remaining: 1_000_000 - 10*int(served.Load())}) {
+			t.Errorf("%d served, and then %+v", served.Load(), now)
+		}
+	})
 }

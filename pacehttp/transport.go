@@ -105,7 +105,10 @@ func (t *Transport) send(req *http.Request, via route, spaced *spacer, grant *pa
 	if err != nil || resp == nil {
 		return resp, err
 	}
-	asked := t.adviceOf(resp)
+	var asked advice
+	if t.pauseFor == nil || !asked.consult(t.pauseFor, resp) {
+		asked.read(resp)
+	}
 	if asked.overlaps {
 		asked.pause = max(asked.pause-(time.Since(t.epoch)-sent), 0)
 	}
@@ -122,15 +125,6 @@ func (t *Transport) send(req *http.Request, via route, spaced *spacer, grant *pa
 		adapter.Pause(req.Context(), via.limiter, asked.pause)
 	}
 	return resp, nil
-}
-
-func (t *Transport) adviceOf(resp *http.Response) advice {
-	if t.pauseFor != nil {
-		if pause, decided := consult(t.pauseFor, resp); decided {
-			return advice{stop: pause > 0, refused: pause > 0, timed: true, pause: max(pause, 0)}
-		}
-	}
-	return adviceOf(resp)
 }
 
 // teach reports a response to a limiter that learns, and adds no guess of ours.

@@ -200,6 +200,31 @@ func BenchmarkGRPCMessage(b *testing.B) {
 	s.run(b, "xtime", s.theirs((*rate.Limiter).Wait))
 }
 
+// BenchmarkGRPCOptions shows what each addition costs a unary call.
+func BenchmarkGRPCOptions(b *testing.B) {
+	limit, info := pace.Bucket(pace.PerSecond(1), plenty), &grpc.UnaryServerInfo{FullMethod: method}
+	server := func(limiter pace.Acquirer, opts ...pacegrpc.Option) func(context.Context) error {
+		intercept := pacegrpc.UnaryServerInterceptor(func(context.Context, string) pace.Acquirer { return limiter }, opts...)
+		return func(ctx context.Context) error {
+			_, err := intercept(ctx, nil, info, func(context.Context, any) (any, error) { return nil, nil })
+			return err
+		}
+	}
+	tokens := pace.New(limit)
+	client := pacegrpc.UnaryClientInterceptor(func(context.Context, string) pace.Pauser { return tokens })
+	invoke := func(context.Context, string, any, any, *grpc.ClientConn, ...grpc.CallOption) error { return nil }
+
+	scenario{"in-flight", true, 1, 1}.run(b, "pace", server(pace.New(limit, pace.MaxInFlight(100))))
+	scenario{"pass-grant", true, 1, 1}.run(b, "pace", server(pace.New(limit), pacegrpc.PassGrant()))
+	scenario{"estimate", true, 1, 1}.run(b, "pace", func(ctx context.Context) error {
+		ctx, estimate := pace.WithEstimate(ctx, 3)
+		if err := client(ctx, method, nil, nil, nil, invoke); err != nil {
+			return err
+		}
+		return estimate.Settle(ctx, 1)
+	})
+}
+
 // BenchmarkGRPCLoopback times whole calls. The floor has no interceptor.
 func BenchmarkGRPCLoopback(b *testing.B) {
 	for _, s := range []scenario{granting[0], refusing[0]} {

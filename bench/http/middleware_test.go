@@ -16,8 +16,11 @@ import (
 	"github.com/sethvargo/go-limiter/memorystore"
 	"github.com/throttled/throttled/v2"
 	"github.com/throttled/throttled/v2/store/memstore"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/bench/internal/drive"
 	"github.com/pace/pace/pacehttp"
 )
 
@@ -176,6 +179,44 @@ func serve(b *testing.B, entrants []contender, permits, want int) {
 
 func BenchmarkMiddlewareGrant(b *testing.B) {
 	serve(b, append(contenders, floor), 100_000_000, http.StatusOK)
+}
+
+// BenchmarkMiddlewareOptions shows what each addition costs, with one limiter for all.
+func BenchmarkMiddlewareOptions(b *testing.B) {
+	guard := func(places []pace.Option, opts ...pacehttp.Option) middleware {
+		limiter := pace.New(bucket(plenty), places...)
+		return pacehttp.Middleware(func(*http.Request) pace.Acquirer { return limiter }, opts...)
+	}
+	inFlight := []pace.Option{pace.MaxInFlight(100)}
+	// Users of x/time write this. It sets no headers, so it stands beside ours that sets none.
+	limiter, places := rate.NewLimiter(1, plenty), semaphore.NewWeighted(100)
+	byHand := func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if places.TryAcquire(1) {
+				defer places.Release(1)
+				if limiter.Allow() {
+					next.ServeHTTP(w, r)
+					return
+				}
+			}
+			w.WriteHeader(http.StatusTooManyRequests)
+		})
+	}
+	for _, c := range []struct {
+		name string
+		wrap middleware
+	}{
+		{"none/pace", guard(nil)},
+		{"pass-grant/pace", guard(nil, pacehttp.PassGrant())},
+		{"in-flight/pace", guard(inFlight)},
+		{"in-flight-no-headers/pace", guard(inFlight, pacehttp.Headers(0))},
+		{"in-flight-no-headers/xtime-semaphore", byHand},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			call := crowds[0].caller(c.wrap(served), crowds[0].addresses())
+			drive.Calls(b, 1, true, func(int) bool { return call() == http.StatusOK })
+		})
+	}
 }
 
 func BenchmarkMiddlewareRefusal(b *testing.B) { serve(b, contenders, 1, http.StatusTooManyRequests) }

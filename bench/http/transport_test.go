@@ -1,9 +1,12 @@
 package http
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -100,5 +103,44 @@ func BenchmarkTransport(b *testing.B) {
 		}
 		run("pace", oursFor(c.hosts, base))
 		run("xtime", xtimeFor(c.hosts, base))
+	}
+}
+
+// BenchmarkTransportOptions shows what each addition costs. The body is closed unread.
+func BenchmarkTransportOptions(b *testing.B) {
+	header, body := usualHeader(), io.NopCloser(strings.NewReader("{}"))
+	base := roundTripFunc(func(*http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: body}, nil
+	})
+	limit := pace.Bucket(pace.PerSecond(1), plenty)
+	through := func(limiter pace.Pauser, opts ...pacehttp.TransportOption) http.RoundTripper {
+		return pacehttp.NewTransport(base, func(*http.Request) pace.Pauser { return limiter }, opts...)
+	}
+	undecided := pacehttp.PauseFor(func(*http.Response) (time.Duration, bool) { return 0, false })
+	for _, c := range []struct {
+		name      string
+		transport http.RoundTripper
+		estimated bool
+	}{
+		{"none/floor", base, false},
+		{"none/pace", through(pace.New(limit)), false},
+		{"in-flight/pace", through(pace.New(limit, pace.MaxInFlight(100))), false},
+		{"estimate/pace", through(pace.New(limit)), true},
+		{"pause-for/pace", through(pace.New(limit), undecided), false},
+		{"chain-with-cost/pace", through(pace.Chain(pace.WithCost(pace.New(limit), 2), pace.New(limit))), false},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			plain := &http.Request{URL: &url.URL{Host: "api.invalid"}}
+			drive.Calls(b, 1, true, func(int) bool {
+				req := plain
+				if c.estimated {
+					ctx, estimate := pace.WithEstimate(context.Background(), 3)
+					req = plain.WithContext(ctx)
+					defer estimate.Settle(ctx, 1) //nolint:errcheck // cannot fail in memory
+				}
+				resp, err := c.transport.RoundTrip(req)
+				return err == nil && resp.Body.Close() == nil
+			})
+		})
 	}
 }

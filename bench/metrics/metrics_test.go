@@ -75,6 +75,21 @@ func BenchmarkCounted(b *testing.B) {
 	}
 }
 
+func BenchmarkCountedPlaces(b *testing.B) {
+	run := func(contender string, limiter pace.Acquirer) {
+		b.Run("grant-and-done/"+contender, func(b *testing.B) {
+			drive.Calls(b, 1, true, func(int) bool {
+				grant, err := limiter.AcquireWithin(context.Background(), 1, 0)
+				grant.Done()
+				return err == nil
+			})
+		})
+	}
+	limit := pace.Bucket(pace.PerSecond(1), plenty)
+	run("pace", paceprom.Wrap(paceprom.New("bench"), pace.New(limit, pace.MaxInFlight(100))))
+	run("floor", pace.New(limit, pace.MaxInFlight(100)))
+}
+
 func BenchmarkCountedKeys(b *testing.B) {
 	for _, size := range []int{1000, 1_000_000} {
 		keys := make([]string, size)
