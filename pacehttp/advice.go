@@ -42,7 +42,7 @@ func (a *advice) read(resp *http.Response) {
 	}
 	switch status {
 	case http.StatusTooManyRequests:
-		if !a.stop {
+		if !a.timed {
 			a.readNearestReset(header)
 		}
 		a.stop = true
@@ -115,8 +115,8 @@ func (a *advice) readDraftFields(header http.Header) {
 	}
 }
 
-// readNearestReset is for a refusal with no limit spent, as when the request cost
-// more than remains. Any limit may be the cause, so it guesses the shortest wait.
+// readNearestReset is for a refusal with no spent limit to time it, as when the
+// request cost more than remains. Any may be the cause, so it guesses the shortest wait.
 func (a *advice) readNearestReset(header http.Header) {
 	if isCached(header) {
 		return

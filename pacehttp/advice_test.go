@@ -157,6 +157,7 @@ func TestEachWayToAskForAPause(t *testing.T) {
 
 		// A refusal with nothing spent.
 		{429, "x-ratelimit-reset: 30", 30 * s},
+		{429, "x-ratelimit-remaining-minute: 0\nratelimit-reset: 30", 30 * s},
 		{429, "x-ratelimit-remaining: 5, 9\nx-ratelimit-reset: 200, 30", 30 * s},
 		{429, "x-ratelimit-reset-requests: 0s\nx-ratelimit-reset-tokens: 30s\nx-ratelimit-reset-images: 2m", 30 * s},
 		{429, "RateLimit: day;r=7;t=200, min;r=2;t=30", 30 * s},
