@@ -47,7 +47,9 @@ func TestTheCallerGetsTheWholeBodyWhateverPauseForDoesWithIt(t *testing.T) {
 				if end != nil {
 					body.Reader = io.MultiReader(body.Reader, &failsOnce{end})
 				}
-				base := roundTripFunc(func(*http.Request) (*http.Response, error) { return &http.Response{StatusCode: 403, Body: body}, nil })
+				base := roundTripFunc(func(*http.Request) (*http.Response, error) {
+					return &http.Response{StatusCode: http.StatusForbidden, Body: body}, nil
+				})
 				decide := pacehttp.PauseFor(func(r *http.Response) (time.Duration, bool) { use(r); return 0, false })
 				resp, err := paced(base, &foreign{}, decide).Get(nowhere)
 				if err != nil {
@@ -71,7 +73,7 @@ func (f *failsOnce) Read([]byte) (_ int, err error) {
 
 func TestPauseForCannotFillMemory(t *testing.T) {
 	base := roundTripFunc(func(*http.Request) (*http.Response, error) {
-		return &http.Response{StatusCode: 200, Body: io.NopCloser(strings.NewReader(strings.Repeat("x", 2<<20)))}, nil
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(strings.Repeat("x", 2<<20)))}, nil
 	})
 	decide := pacehttp.PauseFor(func(r *http.Response) (time.Duration, bool) {
 		if n, err := io.Copy(io.Discard, r.Body); n != 1<<20 || err == nil || !strings.Contains(err.Error(), "first MiB") {

@@ -154,9 +154,10 @@ func TestARequestWithNoResponseFreesItsPlace(t *testing.T) {
 func TestAResponseWithNoBodyNeedsNoClosing(t *testing.T) {
 	for _, http2 := range []bool{false, true} {
 		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.Method == http.MethodHead {
+			switch r.Method {
+			case http.MethodHead:
 				w.Header().Set("Content-Length", "5")
-			} else if r.Method == http.MethodDelete {
+			case http.MethodDelete:
 				w.WriteHeader(http.StatusNoContent)
 			}
 		}))

@@ -103,6 +103,7 @@ func (m *Metrics) collectWatched(out chan<- prometheus.Metric) {
 	}
 	for _, k := range m.keyeds {
 		waiters += float64(k.Waiters())
+		inFlight += float64(k.InFlight())
 		keys += float64(k.Len())
 		evictions += float64(k.Evictions())
 	}

@@ -229,6 +229,14 @@ func TestPlacesInUseAreCountedOnceWhetherWatchedOrWrapped(t *testing.T) {
 	}
 }
 
+func TestPlacesOfAllKeysAddUp(t *testing.T) {
+	keyed := pace.NewKeyed(pace.Unlimited(), pace.MaxInFlight(2))
+	for _, key := range []string{"a", "a", "a", "b"} {
+		_, _ = keyed.For(key).AcquireWithin(t.Context(), 1, 0)
+	}
+	expect(t, scrape(t, paceprom.New("api", paceprom.WatchKeyed(keyed))), map[string]float64{"pace_in_flight": 3})
+}
+
 func TestUnwatchedGaugesAreAbsent(t *testing.T) {
 	got := scrape(t, paceprom.New("api"))
 	for _, series := range []string{"pace_waiters", "pace_in_flight", "pace_keys", "pace_evictions_total"} {

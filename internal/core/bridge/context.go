@@ -5,11 +5,11 @@ import (
 	"sync"
 )
 
-// The keys under which a context holds a *pace.Grant and an *Estimate.
-type (
-	GrantKey    struct{}
-	EstimateKey struct{}
-)
+// GrantKey is where a context holds a *pace.Grant.
+type GrantKey struct{}
+
+// EstimateKey is where a context holds an *Estimate.
+type EstimateKey struct{}
 
 // Traits is a func(pace.Grant) (inFlight, learns bool). Adapters ask it on every
 // call, and a Grant passed as an interface would move to the heap.
