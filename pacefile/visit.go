@@ -43,7 +43,7 @@ func decide(s *state, p process, visit *shared.Visit) {
 		case shared.Behind:
 			v.join(step.Demand, latest, 0, s.Now) // if all before them were served, the process comes back at once
 		case shared.Status:
-			v.report(step, shared.Granted, v.nextPermit())
+			v.describe(step, shared.Granted, v.nextPermit())
 		case shared.Usage:
 			step.Usage = s.line.Rule.Usage(&s.line.State, s.Now)
 		default:
@@ -86,8 +86,8 @@ func (v *visitor) placeFor(ahead int64) bool {
 
 func (v *visitor) room() model.Room { return v.line.Rule.Room(&v.line.State, v.Now) }
 
-// report answers a call that took nothing.
-func (v *visitor) report(step *shared.Step, verdict shared.Verdict, wait int64) {
+// describe answers a call that took nothing.
+func (v *visitor) describe(step *shared.Step, verdict shared.Verdict, wait int64) {
 	step.Verdict, step.Wait, step.Room = verdict, wait, v.room()
 	if v.waiters > 0 || v.line.Held(v.Now) || !v.placeFor(0) {
 		step.Room.Remaining, step.Room.Refill = 0, v.nextPermit()
@@ -103,11 +103,11 @@ func (v *visitor) ask(step *shared.Step, stamp int64) {
 	case due <= v.Now && !lacksOnlyAPlace && !v.ticketed():
 		v.grant(step)
 	case late && (lacksOnlyAPlace || !v.placeFor(0)):
-		v.report(step, shared.NoPlace, max(wait, 1))
+		v.describe(step, shared.NoPlace, max(wait, 1))
 	case late:
-		v.report(step, shared.Late, max(wait, 1))
+		v.describe(step, shared.Late, max(wait, 1))
 	case queueFull:
-		v.report(step, shared.QueueFull, max(wait, 1))
+		v.describe(step, shared.QueueFull, max(wait, 1))
 	default:
 		if due = min(due, model.Never-1); lacksOnlyAPlace {
 			due = model.Never

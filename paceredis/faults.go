@@ -14,7 +14,7 @@ import (
 type remedy uint8
 
 const (
-	report     remedy = iota
+	giveUp     remedy = iota
 	sendSource        // the server does not know the script
 	sendApart         // its keys are on several servers
 	sendAgain         // on another connection, as this one is broken or leads to a replica
@@ -35,13 +35,13 @@ func remedyFor(err error) remedy {
 		case says(err, "LOADING", "CLUSTERDOWN", "TRYAGAIN", "MASTERDOWN"):
 			return sendLater
 		}
-		return report
+		return giveUp
 	}
 	// A server that is silent or unreachable would be so again.
 	op, isOp := errors.AsType[*net.OpError](err)
 	timeout, isNet := errors.AsType[net.Error](err)
 	if err == nil || isOp && op.Op == "dial" || isNet && timeout.Timeout() || errors.Is(err, context.Canceled) || errors.Is(err, redis.ErrClosed) {
-		return report
+		return giveUp
 	}
 	return sendAgain
 }

@@ -41,7 +41,7 @@ func (l *link) send(ctx context.Context, batch []*shared.Visit) []error {
 	}
 	for tries := 0; ; tries-- {
 		l.execute(ctx, runs, from, len(batch) > 1 && l.single && l.keyspace.dueForTrial())
-		again, later := l.review(ctx, runs)
+		again, later := l.triage(ctx, runs)
 		if len(again) == 0 {
 			return errs
 		}
@@ -58,8 +58,8 @@ func (l *link) send(ctx context.Context, batch []*shared.Visit) []error {
 	}
 }
 
-// review gives each visit its answers or its error, and returns the runs to send again.
-func (l *link) review(ctx context.Context, runs []*run) (again []*run, later bool) {
+// triage gives each visit its answers or its error, and returns the runs to send again.
+func (l *link) triage(ctx context.Context, runs []*run) (again []*run, later bool) {
 	failed := false
 	for _, r := range runs {
 		clear(r.errs)
@@ -74,7 +74,7 @@ func (l *link) review(ctx context.Context, runs []*run) (again []*run, later boo
 		case remedy == sendApart && len(r.visits) > 1:
 			l.keyspace.disprove()
 			again = append(again, r.apart()...)
-		case remedy != report && remedy != sendApart:
+		case remedy != giveUp && remedy != sendApart:
 			r.withSource, later = r.withSource || remedy == sendSource, later || remedy == sendLater
 			again = append(again, r)
 		}

@@ -17,7 +17,7 @@ func (l *line) conclude(v *Visit, err error) {
 }
 
 func (l *line) accept(v *Visit, now int64) {
-	l.served = 0
+	l.served, l.failing = 0, false
 	for i := range v.Steps {
 		if step := &v.Steps[i]; step.Verdict == Granted && step.waiter != nil {
 			l.served, l.progress = l.served+1, now
@@ -33,7 +33,7 @@ func (l *line) accept(v *Visit, now int64) {
 			step.errand.finish(nil)
 		}
 	}
-	for _, e := range v.reports {
+	for _, e := range v.flushes {
 		e.finish(nil)
 	}
 	// These were too far back to be listed.
@@ -71,7 +71,7 @@ func (l *line) decide(step *Step, v *Visit, now int64) {
 	case Waits:
 		l.stamp(w, v.Summary.Stamp)
 	case Late:
-		if w.stamp == 0 && !l.changing() {
+		if w.stamp == 0 && len(l.changes) == 0 { // or it is out of date already
 			l.refusal = refusal{v.Limit, w.Permits, v.began, now, step.Wait, step.Room}
 		} else if w.stamp != 0 && l.stamped.Demand().Waiters > maxListed {
 			l.review, l.wanted = true, true // those who were not listed may be late too
@@ -83,9 +83,6 @@ func (l *line) decide(step *Step, v *Visit, now int64) {
 		l.refuse(w, step.Wait, step.Room, false, bridge.ErrQueueFull)
 	}
 }
-
-// changing reports whether the answer may be out of date already.
-func (l *line) changing() bool { return len(l.errands) > 0 }
 
 // stamp puts a newcomer on the ticket.
 func (l *line) stamp(w *waiter, stamp int64) {

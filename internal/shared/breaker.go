@@ -40,13 +40,18 @@ func (b *Breaker) Post(v *Visit) {
 func (b *Breaker) judge(v *Visit) (probe bool, failure error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.failure == nil || time.Since(b.tried) >= shunFor || !slices.ContainsFunc(v.Steps, func(s Step) bool { return s.Verb.Asks() }) {
+	if b.failure == nil || time.Since(b.tried) >= shunFor || onlyErrands(v) {
 		return false, nil
 	}
 	if probe = time.Since(b.tried) >= probeEvery; probe {
 		b.tried = time.Now()
 	}
 	return probe, b.failure
+}
+
+// onlyErrands reports whether v is something that no fallback could do in its place.
+func onlyErrands(v *Visit) bool {
+	return len(v.Steps) > 0 && !slices.ContainsFunc(v.Steps, func(s Step) bool { return s.Verb.Asks() })
 }
 
 // Note must be told how each visit that was passed on has ended.

@@ -18,6 +18,7 @@ type errand struct {
 	view  *View    // if the answer depends on the limit
 	frees *holding // whose work has ended
 
+	arrived   int64
 	abandoned bool
 	done      chan struct{} // nil if nobody waits for it
 	limit     *Limit
@@ -29,7 +30,7 @@ func (e *errand) question() bool { return e.Verb == Status || e.Verb == Usage }
 
 // needless reports whether sending e would serve nobody. Corrections and pauses
 // matter to others, even after their caller has left.
-func (e *errand) needless() bool { return e.abandoned && e.view != nil }
+func (e *errand) needless() bool { return e.abandoned && (e.view != nil || e.Verb == 0) }
 
 func (e *errand) finish(err error) {
 	if e.err = err; e.done != nil {
@@ -71,23 +72,28 @@ func (l *line) runBriefly(e *errand) error {
 	return l.run(ctx, e)
 }
 
-// report unlocks the line, and gives it a moment to tell the store of a place or a
+// flush unlocks the line, and gives it a moment to tell the store of a place or a
 // ticket that it no longer needs. If that fails they soon lapse.
-func (l *line) report() { _ = l.runBriefly(&errand{}) }
+func (l *line) flush() { _ = l.runBriefly(&errand{}) }
 
 // add queues an errand for the next visit.
 func (l *line) add(e *errand) {
+	e.arrived, l.wanted = l.client.now(), true
+	if e.question() {
+		l.endLease() // so that the answer counts only what was used
+		l.questions = append(l.questions, e)
+		return
+	}
 	switch e.Verb {
 	case Overrun, Pause, Reset:
 		l.change()
-	case Status, Usage:
-		l.endLease() // so that the answer counts only what was used
 	case Refund:
 		l.refusal = refusal{}
 	}
-	l.errands = append(l.errands, e)
-	l.wanted = true
+	l.changes = append(l.changes, e)
 }
+
+func (l *line) hasErrands() bool { return len(l.changes)+len(l.questions) > 0 }
 
 // interrupted is the error of a call whose context ended before the store answered.
 func (c *Client) interrupted(ctx context.Context) error {

@@ -2,6 +2,7 @@ package shared
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/pace/pace/internal/core/model"
@@ -9,8 +10,8 @@ import (
 )
 
 const (
-	// outageGrace is how long past its turn a waiter goes on waiting for a store that
-	// fails, so that a restart or a failover does not empty a long line.
+	// outageGrace is how long past its turn, and past the first failure, a waiter goes
+	// on waiting, so that a restart or a failover does not empty a long line.
 	outageGrace = int64(time.Second)
 	// busyRetry is the RetryAfter of a call that found the store locked.
 	busyRetry = int64(time.Second)
@@ -31,7 +32,7 @@ func (l *line) survive(v *Visit, err error, now int64) {
 
 	// Whatever came up meanwhile fails too. It would otherwise wait for one timeout
 	// after another, and pile up.
-	for _, e := range append(v.errands(), l.errands...) {
+	for _, e := range slices.Concat(v.errands(), l.changes, l.questions) {
 		e.finish(err)
 	}
 	for first := l.newcomers.First(); first != nil; first = l.newcomers.First() {
@@ -42,11 +43,14 @@ func (l *line) survive(v *Visit, err error, now int64) {
 			l.fail(w, err)
 		}
 	}
-	l.errands, l.overdue, l.wanted = nil, nil, false
+	l.changes, l.questions, l.overdue, l.wanted = nil, nil, nil, false
 
+	if !l.failing {
+		l.failing, l.failingSince = true, now
+	}
 	for first := l.stamped.First(); first != nil; first = l.stamped.First() {
 		w := waiterOf(first)
-		if passes && now < model.After(max(w.expected, l.firstDue), outageGrace) {
+		if passes && now < model.After(max(w.expected, l.firstDue, l.failingSince), outageGrace) {
 			break
 		}
 		l.fail(w, err)
@@ -56,7 +60,15 @@ func (l *line) survive(v *Visit, err error, now int64) {
 // askAgain follows a visit that was not decided. Only those who have no time left
 // are turned away.
 func (l *line) askAgain(v *Visit, cause error, now int64) {
-	l.errands = append(v.errands(), l.errands...)
+	var changes, questions []*errand
+	for _, e := range v.errands() {
+		if e.question() {
+			questions = append(questions, e)
+		} else {
+			changes = append(changes, e)
+		}
+	}
+	l.changes, l.questions = append(changes, l.changes...), append(questions, l.questions...)
 	for _, list := range []*queue.Remote{&l.stamped, &l.newcomers} {
 		for next := list.First(); next != nil; {
 			w := waiterOf(next)
@@ -65,11 +77,11 @@ func (l *line) askAgain(v *Visit, cause error, now int64) {
 			}
 		}
 	}
-	l.wanted = len(l.errands) > 0 || l.newcomers.First() != nil
+	l.wanted = l.hasErrands() || l.newcomers.First() != nil
 }
 
 func (v *Visit) errands() []*errand {
-	errands := v.reports
+	errands := v.flushes
 	for i := range v.Steps {
 		if e := v.Steps[i].errand; e != nil {
 			errands = append(errands, e)

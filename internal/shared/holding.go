@@ -52,5 +52,5 @@ func (h inFlight) Done() {
 		l.unlock()
 		return
 	}
-	l.report()
+	l.flush()
 }

@@ -90,7 +90,7 @@ func (l *line) takeLease(v *Visit, now int64) {
 		}
 		l.grant(w, l.lease.receipt, room, v.Limit, now)
 	}
-	l.wanted, l.use.wantsLease = len(l.errands) > 0, false
+	l.wanted, l.use.wantsLease = l.hasErrands(), false
 }
 
 // returnLease gives back what is left of the lease.

@@ -20,7 +20,8 @@ type line struct {
 	stamped   queue.Remote // the waiters that are on the ticket
 	newcomers queue.Remote // those behind them, whom the store has yet to answer
 	overdue   []*waiter    // waiters whose deadline has come
-	errands   []*errand
+	changes   []*errand
+	questions []*errand
 	places    int64
 
 	wanted   bool // there is reason to visit

@@ -1,9 +1,8 @@
 package shared
 
 import (
-	"slices"
-
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/core/model"
 	"github.com/pace/pace/internal/core/queue"
 )
 
@@ -21,11 +20,11 @@ func (l *line) plan(now int64) *Visit {
 		l.returnLease() // they could not use it, and may need its permits
 	}
 
-	l.listErrands(v, false)
+	l.changes = l.listErrands(v, l.changes)
 	l.listStamped(v, now)
 	l.listNewcomers(v, now)
 	asked := len(v.Steps)
-	l.listErrands(v, true)
+	l.questions = l.listErrands(v, l.questions)
 
 	if l.stamped.First() == nil {
 		l.progress = now
@@ -38,15 +37,17 @@ func (l *line) plan(now int64) *Visit {
 	return v
 }
 
-// chooseLimit picks the limit of the next visit, for the first call that has one.
-// Calls under other limits take later visits.
+// chooseLimit picks the limit of the next visit, for the call that has been longest
+// at the front. Calls under other limits take later visits.
 func (l *line) chooseLimit() *Limit {
-	l.errands = slices.DeleteFunc(l.errands, (*errand).needless)
+	since := int64(model.Never)
 	if first := l.newcomers.First(); first != nil {
-		l.view = waiterOf(first).key.View
+		l.view, since = waiterOf(first).key.View, waiterOf(first).arrived
 	}
-	if i := slices.IndexFunc(l.errands, func(e *errand) bool { return e.view != nil }); i >= 0 {
-		l.view = l.errands[i].view
+	for _, errands := range [][]*errand{l.changes, l.questions} {
+		if len(errands) > 0 && errands[0].view != nil && errands[0].arrived < since {
+			l.view, since = errands[0].view, errands[0].arrived
+		}
 	}
 	limit := l.view.limit.Load()
 	if l.limit != nil && l.limit != limit {
@@ -59,26 +60,22 @@ func (l *line) chooseLimit() *Limit {
 	return limit
 }
 
-// listErrands moves the changes, or else the questions, into the visit.
-func (l *line) listErrands(v *Visit, questions bool) {
-	listed := 0
-	l.errands = slices.DeleteFunc(l.errands, func(e *errand) bool {
-		if e.question() != questions {
-			return false
-		}
-		if listed == maxListed || e.view != nil && e.view.limit.Load() != v.Limit {
+// listErrands moves the first of some errands into the visit, and returns the rest.
+func (l *line) listErrands(v *Visit, errands []*errand) []*errand {
+	for i, e := range errands {
+		switch {
+		case e.needless():
+		case i >= maxListed || e.view != nil && e.view.limit.Load() != v.Limit:
 			l.wanted = true
-			return false
-		}
-		listed++
-		if e.Verb == 0 {
-			v.reports = append(v.reports, e)
-		} else {
+			return errands[i:]
+		case e.Verb == 0:
+			v.flushes = append(v.flushes, e)
+		default:
 			v.Steps = append(v.Steps, e.Step)
 			v.Steps[len(v.Steps)-1].errand = e
 		}
-		return true
-	})
+	}
+	return nil
 }
 
 // listStamped lists about as many waiters as the store may serve, and sums up the

@@ -37,7 +37,9 @@ type schedule struct {
 	ahead, processes  int64
 	progress          int64 // when the line began, or was last served
 	served            int   // by the last visit
-	review            bool  // its waiters may have become late
+	failing           bool  // the last visit failed
+	failingSince      int64
+	review            bool // its waiters may have become late
 }
 
 func (s *schedule) gap(lines, now int64) int64 {

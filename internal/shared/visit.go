@@ -63,7 +63,7 @@ type Visit struct {
 	view     *View
 	began    int64     // on the client's clock
 	overdue  []*waiter // for whom this is the last chance
-	reports  []*errand // that have no step
+	flushes  []*errand // that have no step
 	reviewed bool      // it asks which waiters have become late
 	single   [1]Step   // spares most visits an allocation
 	// posted and over belong to the Batcher.

@@ -59,7 +59,7 @@ func (w *waiter) sleep(l *line) error {
 	w.Sleep(func() {
 		l.shard.mu.Lock()
 		if l.wake(w) && l.stamped.First() == nil {
-			l.report()
+			l.flush()
 		} else {
 			l.unlock()
 		}

@@ -22,8 +22,8 @@ local function waitersInAll() return (others and others.waiters or 0) + (mine an
 
 local function placeFor(ahead) return maxInFlight == 0 or placesUsed + ahead < maxInFlight end
 
--- report answers a call that took nothing.
-local function report(verdict, wait)
+-- describe answers a call that took nothing.
+local function describe(verdict, wait)
   local calls, refill, tightest = roomOf(key.editions[1], now)
   if waitersInAll() > 0 or key.paused > now or not placeFor(0) then calls, refill = 0, max(forecast(1, stamp) - now, 0) end
   return encode(ANSWER, verdict, tightest, wait, calls, refill, 0, '')
@@ -59,9 +59,9 @@ local function ask(n, maxWait, at, newcomer, holdsPlace)
   local lacksOnlyAPlace = due <= now and not placeFor(ahead)
   if due <= now and not lacksOnlyAPlace and not mine then return grant(n, holdsPlace) end
   if due - now > maxWait or maxWait == 0 then
-    return report((lacksOnlyAPlace or not placeFor(0)) and NO_PLACE or LATE, max(due - now, 1))
+    return describe((lacksOnlyAPlace or not placeFor(0)) and NO_PLACE or LATE, max(due - now, 1))
   end
-  if queueFull then return report(QUEUE_FULL, max(due - now, 1)) end
+  if queueFull then return describe(QUEUE_FULL, max(due - now, 1)) end
   return join(n, min(n, 1), 1, at, n, lacksOnlyAPlace and NEVER or min(due, now + 2 ^ 63))
 end
 
@@ -138,7 +138,7 @@ local function visit(name, at)
     elseif verb == BEHIND then
       join(permits, calls, span, latest, 0, now) -- if all before them were served, the process comes back at once
     elseif verb == STATUS then
-      answers[#answers + 1] = report(GRANTED, max(forecast(1, stamp) - now, 0))
+      answers[#answers + 1] = describe(GRANTED, max(forecast(1, stamp) - now, 0))
     elseif verb == USAGE then
       answers[#answers + 1] = usageOf(key.editions[1], now)
     else
