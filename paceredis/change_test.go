@@ -24,6 +24,11 @@ func TestStateFollowsAChangedLimit(t *testing.T) {
 		{"10/s smooth", "100/s smooth", 5, pace.Status{Remaining: 51}},
 		{"10/min", "10/min burst 10", 10, pace.Status{Remaining: 10}},
 		{"10/s, 20/h", "20/h, 5 calls/s, 30/s", 8, pace.Status{Remaining: 5}},
+		{"10/day", "100/s, 30/30day", 10, pace.Status{Remaining: 20}},
+		{"10/day", "30/calendar month", 10, pace.Status{Remaining: 20}},
+		{"10/calendar day", "30/calendar week in Asia/Tokyo", 10, pace.Status{Remaining: 20}},
+		{"30/calendar month", "10/h", 25, pace.Status{NextPermit: time.Hour}},
+		{"100/s smooth burst 0", "1/h smooth burst 0", 100, pace.Status{NextPermit: time.Second}},
 		{"10/s, 20/h", "20/h, 30/s", 8, pace.Status{Remaining: 12}},
 	} {
 		r.run(t, "SetLimit from "+c.from+" to "+c.to, func(t *testing.T) {

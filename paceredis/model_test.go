@@ -20,6 +20,7 @@ var trials = flag.Uint64("trials", 25, "how many random limits each property tes
 type twin struct {
 	pace.Pauser
 	status   func() pace.Status
+	usage    func() []pace.Usage
 	reset    func()
 	setLimit func(pace.Limit) error
 }
@@ -45,10 +46,15 @@ func (r *rig) newTrial(t *testing.T, seed uint64, whole bool) *trial {
 	tr.interval = time.Duration(math.Pow(10, 4+7*tr.Float64()))
 	tr.chooseLimit()
 	local := pace.NewKeyed(tr.limit)
-	tr.twins[0] = twin{local.For("k"), local.For("k").Status, local.For("k").Reset, local.SetLimit}
+	tr.twins[0] = twin{local.For("k"), local.For("k").Status, local.For("k").Usage, local.For("k").Reset, local.SetLimit}
 	for i, keyed := range []*paceredis.Keyed{r.process(tr.limit), paceredis.New(r.general, "general", tr.limit)} {
 		key := keyed.For("k")
-		tr.twins[1+i] = twin{key, func() pace.Status { return statusOf(t, key) }, func() { must(t, key.Reset(t.Context())) }, keyed.SetLimit}
+		usage := func() []pace.Usage {
+			usage, err := key.Usage(t.Context())
+			must(t, err)
+			return usage
+		}
+		tr.twins[1+i] = twin{key, func() pace.Status { return statusOf(t, key) }, usage, func() { must(t, key.Reset(t.Context())) }, keyed.SetLimit}
 	}
 	return tr
 }
@@ -56,22 +62,32 @@ func (r *rig) newTrial(t *testing.T, seed uint64, whole bool) *trial {
 func (tr *trial) anyPart() pace.Limit {
 	permits := 1 + tr.IntN(30)
 	period := time.Duration(permits)*tr.interval/2 + tr.span(permits)
-	rate, kinds := pace.Per(float64(permits), period), 4
+	rate, kinds := pace.Per(float64(permits), period), 5
 	if !tr.whole {
-		rate, kinds = pace.Per(float64(permits)+float64(tr.IntN(2))*tr.Float64(), period), 6
+		rate, kinds = pace.Per(float64(permits)+float64(tr.IntN(2))*tr.Float64(), period), 8
 	}
 	part := []pace.Limit{
 		pace.Bucket(rate, 1+tr.IntN(20)),
 		pace.Window(permits, period),
 		pace.Smooth(rate),
 		pace.Smooth(rate).WithBurst(tr.IntN(10)),
+		pace.Calendar(permits, tr.unit(), nil),
 		pace.WarmUp(rate, tr.span(30)),
+		pace.WarmUp(rate, tr.span(30)).WithStartRate(pace.Per(float64(permits)/float64(1+tr.IntN(50)), period)),
 		pace.WarmUp(rate, tr.span(30)).WithColdFactor(1 + 9*tr.Float64()).WithBurst(tr.IntN(4)),
 	}[tr.IntN(kinds)]
 	if tr.IntN(5) == 0 {
 		return part.PerCall()
 	}
 	return part
+}
+
+// unit returns one that suits the trial's times, if any does.
+func (tr *trial) unit() pace.Unit {
+	if tr.interval > 10*time.Second && tr.IntN(2) == 0 {
+		return pace.Hour
+	}
+	return pace.Minute
 }
 
 func (tr *trial) chooseLimit() {
@@ -147,6 +163,13 @@ func (tr *trial) compare() pace.Status {
 		tr.near("NextPermit", got.NextPermit, want.NextPermit)
 		equal(tr, fmt.Sprint("Remaining under ", tr.limit), got.Remaining, want.Remaining)
 	}
+	if tr.IntN(4) == 0 {
+		wanted := tr.twins[0].usage()
+		for i, got := range tr.twins[1].usage() {
+			tr.near("UntilFull", got.UntilFull, wanted[i].UntilFull)
+			equal(tr, fmt.Sprint("Remaining of ", got.Limit), got.Remaining, wanted[i].Remaining)
+		}
+	}
 	// Redis forgets a key that is like new, and with it the refunds of its grants.
 	if want == tr.asNew {
 		tr.held = nil
@@ -156,11 +179,11 @@ func (tr *trial) compare() pace.Status {
 
 // step takes one of the steps that involve no waiting and no new limit.
 func (tr *trial) step() {
-	switch next := tr.compare().NextPermit; tr.IntN(20) {
-	case 0:
-		actual := tr.IntN(12)
+	switch next := tr.compare().NextPermit; tr.IntN(22) {
+	case 0, 20:
+		actual := tr.IntN(12 << (4 * tr.IntN(2)))
 		tr.correct(func(g *pace.Grant, ctx context.Context) error { return g.Settle(ctx, actual) })
-	case 1:
+	case 1, 21:
 		tr.correct((*pace.Grant).Cancel)
 	case 2:
 		if pause := tr.span(5); tr.IntN(3) == 0 {

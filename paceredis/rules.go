@@ -10,8 +10,8 @@ import (
 	"github.com/pace/pace/internal/core/spec"
 )
 
-// kindCodes are stored in Redis, and so never change.
-var kindCodes = map[spec.Kind]byte{spec.Smooth: 1, spec.WarmUp: 2, spec.Bucket: 3, spec.Window: 4}
+// kindCodes are stored in Redis, and so never change. 2 is the first release's WarmUp.
+var kindCodes = map[spec.Kind]byte{spec.Smooth: 1, spec.Bucket: 3, spec.Window: 4, spec.Calendar: 5, spec.WarmUp: 6}
 
 // encodeLimit writes the parts that limit anything. The script numbers them from 1.
 func encodeLimit(rule *model.Rule) string {
@@ -46,17 +46,56 @@ func appendRule(b []byte, p spec.Part) []byte {
 	permit, nano := ticks(p)
 	capacity := float64(p.Burst) * permit
 	switch {
-	case p.HasBurst, p.Kind == spec.Window:
+	case p.HasBurst, counts(p):
 	case p.Kind == spec.Smooth:
 		capacity = float64(time.Second) * nano
 	default:
 		capacity = math.Floor(float64(model.Lateness)*p.Rate.Permits/float64(p.Rate.Period)) * permit
 	}
 	b = appendNumbers(append(b, kindCodes[p.Kind], perCall), float64(p.Rate.Period), permit, nano, capacity)
-	if p.Kind == spec.WarmUp {
-		b = appendNumbers(b, float64(p.WarmUp), p.ColdFactor)
+	switch p.Kind {
+	case spec.WarmUp:
+		var stores float64
+		if !p.HasBurst {
+			stores = min(float64(model.WarmStore)*nano, model.WarmBurst*permit)
+		}
+		length, start := model.RampShape(&p)
+		return appendNumbers(b, float64(p.WarmUp), length, start, stores)
+	case spec.Calendar:
+		return appendText(b, p.Zone.Location().String())
 	}
 	return b
+}
+
+func counts(p spec.Part) bool { return p.Kind == spec.Window || p.Kind == spec.Calendar }
+
+// encodeZones writes the name of each Calendar's zone, and its offsets with the second
+// from which each holds. They reach from before any period that the server's clock
+// can be in to more than a year ahead; the script takes the last to hold for good.
+func encodeZones(rule *model.Rule) string {
+	const back, ahead = 100 * 24 * time.Hour, 400 * 24 * time.Hour
+	var encoded []byte
+	for _, p := range rule.Specs() {
+		if p.Kind != spec.Calendar || p.Zone == (spec.Zone{}) {
+			continue
+		}
+		var shifts []byte
+		now := time.Now().In(p.Zone.Location())
+		for t := now.Add(-back); t.Sub(now) < ahead; {
+			_, offset := t.Zone()
+			shifts = appendNumbers(shifts, float64(t.Unix()), float64(offset))
+			_, change := t.ZoneBounds()
+			if change.IsZero() {
+				break
+			}
+			if !change.After(t) { // so it is on the last day of a leap year, past the zone's table
+				change = t.Add(time.Hour)
+			}
+			t = change
+		}
+		encoded = appendText(appendText(encoded, now.Location().String()), string(shifts))
+	}
+	return string(encoded)
 }
 
 // ticks returns the sizes of a permit and of a nanosecond in one unit. Where the
@@ -68,7 +107,7 @@ func ticks(p spec.Part) (permit, nano float64) {
 	perNano.Quo(perNano, big.NewRat(int64(p.Rate.Period), 1))
 	nano, _ = perNano.Num().Float64()
 	permit, _ = perNano.Denom().Float64()
-	if p.Kind != spec.Window && nano <= 1<<22 && permit*float64(max(p.Burst, 1)) <= 1<<52 {
+	if !counts(p) && nano <= 1<<22 && permit*float64(max(p.Burst, 1)) <= 1<<52 {
 		return permit, nano
 	}
 	nano, _ = perNano.Float64()

@@ -10,7 +10,7 @@ import (
 var chapters embed.FS
 
 // general are the chapters that can decide any visit, in the order that they use each other.
-var general = []string{"rule", "meter", "window", "parts", "change", "edition", "tickets", "places", "store", "visit"}
+var general = []string{"rule", "meter", "window", "calendar", "parts", "change", "edition", "tickets", "places", "store", "visit"}
 
 var (
 	source = join("wire", "quick") + join(general...)

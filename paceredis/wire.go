@@ -34,7 +34,7 @@ func (c caller) encode(visits []*shared.Visit) []byte {
 	limits, size := space[:0], 5*8+3
 	for _, v := range visits {
 		if size += visitSize + len(v.Steps)*stepSize; !slices.Contains(limits, v.Limit) {
-			limits, size = append(limits, v.Limit), size+2*8+2+len(v.Limit.Encoded)
+			limits, size = append(limits, v.Limit), size+2*8+2*2+len(v.Limit.Encoded)
 		}
 	}
 	// The script numbers the eras that it begins from a random start, so that no two are alike.
@@ -48,7 +48,7 @@ func (c caller) encode(visits []*shared.Visit) []byte {
 		if !limit.Since.IsZero() {
 			owner, age = c.id, float64(time.Since(limit.Since))
 		}
-		b = appendText(appendNumbers(b, owner, age), limit.Encoded)
+		b = appendText(appendText(appendNumbers(b, owner, age), limit.Encoded), encodeZones(limit.Rule))
 	}
 	for _, v := range visits {
 		b = appendVisit(b, v, slices.Index(limits, v.Limit)+1)

@@ -1,20 +1,37 @@
 -- Meter is Smooth, WarmUp and Bucket, in ticks: a permit is rule.permit of them
--- and a nanosecond rule.nano. At the time `at` a meter lacks `used` ticks to be
--- full, and what it lacks beyond its capacity is debt. Warmth 0 is cold.
+-- and a nanosecond rule.nano. At the time `at` a meter lacks `used` ticks of its
+-- capacity, and what it lacks beyond that is debt. Warmth 0 is cold. A WarmUp that
+-- has warmth may store more than its capacity, and then `used` is below zero.
 
--- surcharge is what the permits between two warmths cost above the stable price.
-local function surcharge(ramp, from, to)
-  return ramp.triangle * (max(1 - from / ramp.length, 0) ^ 2 - max(1 - to / ramp.length, 0) ^ 2)
+-- beyond is all the surcharge that is still to be paid at a warmth.
+local function beyond(ramp, warmth)
+  local side = max(1 - warmth / ramp.length, 0)
+  if ramp.start > 0 then
+    local start = ramp.start
+    side = side * (1 + start) / (1 + (start ^ 2 + (1 - start ^ 2) * warmth / ramp.length) ^ 0.5)
+  end
+  return ramp.surcharge * side ^ 2
 end
 
--- catchUp forgets idle time beyond the capacity, which cools a WarmUp instead.
-local function catchUp(m, now)
-  local used = m.used - (now - m.at) * m.rule.nano
-  if used < 0 then
-    if m.warmth > 0 then m.warmth = max(m.warmth + used * m.rule.ramp.cooling, 0) end
-    used = 0
-  end
-  m.used, m.at = used, now
+-- costOf is what so many ticks' worth of permits cost from a warmth on.
+local function costOf(rule, warmth, price)
+  local ramp = rule.ramp
+  if not ramp or warmth >= ramp.length then return price end
+  return price + (beyond(ramp, warmth) - beyond(ramp, warmth + price))
+end
+
+-- spare is how much more than its capacity a meter stores at a warmth.
+local function spare(rule, warmth) return warmth > 0 and max(min(warmth, rule.ramp.stores) - rule.capacity, 0) or 0 end
+
+-- caughtUp returns used and warmth at now. Idle time that cannot be stored cools a WarmUp.
+local function caughtUp(m, now)
+  local rule, warmth = m.rule, m.warmth
+  local used = m.used - (now - m.at) * rule.nano
+  if warmth == 0 then return max(used, 0), 0 end
+  local idle = -used - spare(rule, warmth)
+  if idle <= 0 then return used, warmth end
+  warmth = max(warmth - idle * rule.ramp.cooling, 0)
+  return -spare(rule, warmth), warmth
 end
 
 Meter = {
@@ -28,71 +45,58 @@ Meter = {
   write = function(m) return encode('<ddd', m.at, m.used, m.warmth), '' end,
 
   due = function(m, ahead, n, from)
-    local rule = m.rule
+    local rule, used, warmth = m.rule, caughtUp(m, from)
     local allowed = rule.code == BUCKET and rule.capacity - n * rule.permit or rule.capacity
-    local used, cost = m.used - (from - m.at) * rule.nano, ahead * rule.permit
-    if rule.ramp and ahead > 0 then
-      local warmth = max(m.warmth + min(used, 0) * rule.ramp.cooling, 0)
-      cost = cost + surcharge(rule.ramp, warmth, warmth + cost)
-    end
-    local missing = max(used, 0) + cost - allowed
+    local missing = used + (ahead > 0 and costOf(rule, warmth, ahead * rule.permit) or 0) - allowed
     return missing > 0 and from + ceil(missing / rule.nano) or from
   end,
 
   charge = function(m, n, asOf, _, _, guest)
-    catchUp(m, asOf)
-    local rule, ramp = m.rule, m.rule.ramp
-    local cost = n * rule.permit
-    if ramp then
-      local warmer = min(m.warmth + cost, ramp.warm)
-      cost, m.warmth = cost + surcharge(ramp, m.warmth, warmer), warmer
+    local GUEST_DEBT = 60e9
+    local rule, before, warmth = m.rule, caughtUp(m, asOf)
+    local cost = costOf(rule, warmth, n * rule.permit)
+    m.at, m.used, m.warmth = asOf, before + cost, rule.ramp and min(warmth + n * rule.permit, rule.ramp.warm) or 0
+    if guest then -- It empties a Bucket at most. Other meters owe for its last call only.
+      local debt = rule.code == BUCKET and 0 or min(cost, max(GUEST_DEBT * rule.nano, rule.permit))
+      m.used = min(m.used, max(before, rule.capacity + debt))
     end
-    -- The traffic of a far higher limit must not leave this one days in debt.
-    m.used = guest and max(m.used, min(m.used, rule.capacity) + cost) or m.used + cost
   end,
 
-  refund = function(m, n, now)
-    catchUp(m, now)
-    local credit, ramp = n * m.rule.permit, m.rule.ramp
-    if ramp then
-      local colder = max(m.warmth - credit, 0)
-      credit, m.warmth = credit + surcharge(ramp, colder, m.warmth), colder
-    end
-    m.used = max(m.used - credit, 0)
+  refund = function(m, n, now, grant)
+    local rule, used, warmth = m.rule, caughtUp(m, now)
+    local credit, colder = n * rule.permit, max(warmth - n * rule.permit, 0)
+    if rule.ramp then credit = credit + (beyond(rule.ramp, colder) - beyond(rule.ramp, warmth)) end
+    local lacked = grant.lacked * rule.permit
+    if rule.permit > 1 then lacked = ceil(lacked - 2 ^ -10) end -- whole ticks, as they were before the division
+    local rest = max(max(lacked, grant.permits * rule.permit) - max(now - grant.time, 0) * rule.nano, 0)
+    m.at, m.used, m.warmth = now, max(used - min(credit, rest), -spare(rule, colder)), colder
   end,
 
   room = function(m, now)
-    if m.at ~= now then
-      m = {rule = m.rule, at = m.at, used = m.used, warmth = m.warmth} -- a later charge may be as of earlier
-      catchUp(m, now)
-    end
-    local rule, ramp, warmth = m.rule, m.rule.ramp, m.warmth
-    local permit, stored, calls = rule.permit, rule.capacity - m.used, 0
+    local rule, used, warmth = m.rule, caughtUp(m, now)
+    local permit, stored, calls = rule.permit, rule.capacity - used, 0
     if stored >= 0 then
       calls = floor(stored / permit)
-      if ramp and warmth < ramp.length then
+      if rule.ramp and warmth < rule.ramp.length then
         -- Cold permits cost more, so fewer may be covered: bisect for how many.
         local covered = 0
         calls = min(calls, 2 ^ 52)
         while covered < calls do
           local middle = ceil((covered + calls) / 2)
-          if stored < middle * permit + surcharge(ramp, warmth, warmth + middle * permit) then
-            calls = middle - 1
-          else
-            covered = middle
-          end
+          if stored < costOf(rule, warmth, middle * permit) then calls = middle - 1 else covered = middle end
         end
       end
       if rule.code ~= BUCKET then calls = calls + 1 end -- the one that pays later
     end
-    local needed = (rule.code == BUCKET and calls + 1 or calls) * permit
-    if ramp then needed = needed + surcharge(ramp, warmth, warmth + needed) end
-    if needed > rule.capacity or needed < stored then return calls, 0 end
+    local needed = costOf(rule, warmth, (rule.code == BUCKET and calls + 1 or calls) * permit)
+    if needed > rule.capacity + spare(rule, warmth) or needed < stored then return calls, 0 end
     return calls, ceil((needed - stored) / rule.nano)
   end,
 
+  whole = function(m) return m.at + ceil((m.used + spare(m.rule, m.warmth)) / m.rule.nano) end,
+
   rested = function(m)
-    local cooling = m.warmth > 0 and m.warmth / m.rule.ramp.cooling or 0
+    local cooling = m.warmth > 0 and spare(m.rule, m.warmth) + m.warmth / m.rule.ramp.cooling or 0
     return m.at + ceil((m.used + cooling) / m.rule.nano)
   end,
 }

@@ -22,19 +22,33 @@ local function charge(parts, permits, calls, from, due, now, counted, guest)
   end
 end
 
--- receiptOf describes the grant that was just charged. Its text is the script's own.
-local function receiptOf(parts, counted)
-  for i = 1, #parts do counted = max(counted, parts[i].time or 0) end -- it has joined a lease's entry
-  return encode('<dd', counted, parts.era)
+-- receiptOf describes the grant that was just charged: the time from which logs count
+-- it, its era, its true time and its permits, and then the permits that each meter lacks.
+local function receiptOf(parts, permits, now, counted)
+  local lacks = {}
+  for i = 1, #parts do
+    local part, rule = parts[i], parts[i].rule
+    if rule.kind == Meter then
+      local used, warmth = caughtUp(part, now)
+      lacks[rule.rank] = encode('<d', (used + spare(rule, warmth)) / rule.permit)
+    end
+    counted = max(counted, part.time or 0) -- it has joined a lease's entry
+  end
+  return encode(RECEIPT, counted, parts.era, now, permits) .. table.concat(lacks)
 end
 
--- refund gives back an amount of a grant. A guest has only the receipt's time.
+-- refund gives back an amount of a grant. What a guest lacked is not known.
 local function refund(parts, permits, calls, receipt, now, guest)
-  local granted = decode('<d', receipt)
+  local counted, _, time, granted, lacks = decode(RECEIPT, receipt)
   for i = 1, #parts do
     local rule = parts[i].rule
-    local n = rule.perCall and calls or permits
-    if n > 0 then rule.kind.refund(parts[i], n, now, granted) end
+    local n, at = rule.perCall and calls or permits, lacks + 8 * (rule.rank - 1)
+    if n > 0 then
+      rule.kind.refund(parts[i], n, now, {
+        counted = counted, time = time, permits = rule.perCall and min(granted, 1) or granted,
+        lacked = not guest and at < #receipt and decode('<d', receipt, at) or 0,
+      })
+    end
   end
 end
 
@@ -43,7 +57,7 @@ local function usageOf(parts, now)
   local text = ''
   for i = 1, #parts do
     local kind = parts[i].rule.kind
-    text = text .. encode('<dd', kind.room(parts[i], now), max(kind.rested(parts[i]) - now, 0))
+    text = text .. encode('<dd', kind.room(parts[i], now), max(kind.whole(parts[i]) - now, 0))
   end
   return text
 end

@@ -9,7 +9,7 @@ if maxInFlight == 0 then
 
   -- meter and window take a key's text, or false if its part no longer counts. They
   -- return the wait, the room and the refill; and for a grant also the part's new
-  -- text and its life.
+  -- text, its life, and what a meter lacks.
   local function meter(limit, text, now, n)
     local permit, nano, capacity, payFirst, used = limit.permit, limit.nano, limit.capacity, limit.code == BUCKET, 0
     if text then
@@ -23,14 +23,14 @@ if maxInFlight == 0 then
     local needed = (payFirst and room + 1 or room) * permit
     local refill = (needed > capacity or needed < stored) and 0 or ceil((needed - stored) / nano)
     if missing > 0 then return ceil(missing / nano), room, refill end
-    return 0, room, refill, encode('<ddd', now, used, 0), ceil(used / nano)
+    return 0, room, refill, encode('<ddd', now, used, 0), ceil(used / nano), used / permit
   end
 
   local function window(limit, text, now, n)
     local ENTRY_SIZE, period, capacity = 16, limit.period, limit.capacity
     if not text then return 0, capacity - n, period, encode('<ddddI4', n, now, now, n, 0), period end
     local used, since, time, permits, size, head = decode('<ddddI4', text, PART)
-    if time > now then return end -- a lease
+    if time > now or size % ENTRY_SIZE > 0 then return end -- a lease, or it owes
     local oldest = time
     while size > 0 do
       local granted, expired = decode('<dd', text, head)
@@ -71,7 +71,7 @@ if maxInFlight == 0 then
     end
     marks = remark(marks, now)
     if not marks then return end
-    local wait, room, refill, part, life = (isWindow and window or meter)(limit, counts, now, limit.perCall == 1 and 1 or n)
+    local wait, room, refill, part, life, lacks = (isWindow and window or meter)(limit, counts, now, limit.perCall == 1 and 1 or n)
     if not wait or wait > 0 and wait <= maxWait then return end
     if wait > 0 then return encode('<BBBdddH', PLAIN, LATE, 1, wait, room, refill, 0) end
     if not era then
@@ -79,7 +79,7 @@ if maxInFlight == 0 then
       era = lastEra
     end
     put(name, encode(START, FORMAT, origin, now, 0, 0, 1, 0, 0, era, owner, now + life, since, PLAIN_RULE_SIZE, limit.text) .. part .. marks, life)
-    return encode('<BBBdddHdd', PLAIN, GRANTED, 1, 0, room, refill, 16, now, era)
+    return encode('<BBBdddHddddd', PLAIN, GRANTED, 1, 0, room, refill, 40, now, era, now, n, lacks or 0)
   end
 
   local all, at = true, firstVisit

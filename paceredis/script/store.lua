@@ -13,7 +13,8 @@ local function setClock(key, origin, seen)
   if clock - origin < seen then
     origin, key.changed = clock - seen, true -- the server's clock stepped back; the key's goes on from here
   end
-  key.origin, key.now, key.seen = origin, max(clock - origin, seen), seen
+  keyNow = max(clock - origin, seen)
+  key.origin, key.now, key.seen = origin, keyNow, seen
 end
 
 local function parse(key, text)
@@ -65,6 +66,7 @@ local function open(name)
     origin = clock, now = 0, seen = 0, paused = 0, credit = 0, editions = editions,
     places = '', tickets = '', ticketsLapse = 0, marks = '', stored = text and true, changed = false,
   }
+  keyNow = key.now
   if not text then return key end
   local format = text:sub(1, #FORMAT)
   if not pcall(format == FORMAT and parse or format == 'pace\1' and parseFormat1 or error, key, text) then return end

@@ -37,7 +37,7 @@ local function grant(n, holdsPlace)
   from, key.credit = due, now - due
   if holdsPlace then placesUsed, placesMine = placesUsed + 1, placesMine + 1 end
   local calls, refill, tightest = roomOf(parts, now)
-  local receipt = receiptOf(parts, now)
+  local receipt = receiptOf(parts, n, now, now)
   return encode(ANSWER, GRANTED, tightest, 0, calls, refill, #receipt, receipt)
 end
 
@@ -89,6 +89,7 @@ local function lease(permits, calls)
   if from < now then from, life = max(from, key.paused, now - LATENESS / 2), LATENESS / 2 end
   for i = 1, #parts do
     local rule = parts[i].rule
+    if rule.code == CALENDAR and Calendar.endsBy(parts[i], now, now + life) then return end
     local left, perNano = rule.kind.room(parts[i], now), rule.nano / rule.permit
     local most = min(left / 8, max(left / 1024, perNano * 1e9)) + (rule.kind == Meter and (now - from) * perNano * 0.9 or 0)
     share = min(share, most / (rule.perCall and calls or permits))
@@ -100,7 +101,7 @@ local function lease(permits, calls)
   chargeAll(key, parts, permits, calls, from, from, now + life)
   key.credit = now - due
   local left, refill, tightest = roomOf(parts, now)
-  local receipt = receiptOf(parts, now + life)
+  local receipt = receiptOf(parts, permits, now, now + life)
   return encode('<dddBddHc0', permits, calls, life, tightest, left, refill, #receipt, receipt)
 end
 

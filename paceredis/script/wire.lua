@@ -10,9 +10,9 @@ if not rawget(_G, 'struct') then return redis.error_reply('UNSUPPORTED its Lua h
 local floor, ceil, min, max, NEVER = math.floor, math.ceil, math.min, math.max, math.huge
 local encode, decode = struct.pack, struct.unpack
 
-local CALLER, LIMIT, VISIT, STEP = '<dddddBH', '<ddHc0', '<I4HHddddd', '<BddddHc0'
-local RULE, ANSWER = '<BBdddd', '<BBdddHc0'
-local WARM_UP, BUCKET, WINDOW = 2, 3, 4 -- and 1 is Smooth
+local CALLER, LIMIT, VISIT, STEP = '<dddddBH', '<ddHc0Hc0', '<I4HHddddd', '<BddddHc0'
+local RULE, ANSWER, RECEIPT = '<BBdddd', '<BBdddHc0', '<dddd'
+local WARM_UP, BUCKET, WINDOW, CALENDAR, GROWING_WARM_UP = 2, 3, 4, 5, 6 -- and 1 is Smooth
 local TAKE, PASS, BEHIND, OVERRUN, REFUND, PAUSE, RESET, STATUS, USAGE = 1, 2, 3, 4, 5, 6, 7, 8, 9
 local GRANTED, WAITS, LATE, NO_PLACE, QUEUE_FULL = 1, 2, 3, 4, 5
 local PLAIN, SUMMED_UP, FOREIGN, REPEATED = 0, 1, 2, 3 -- the first byte of a visit's reply
@@ -30,9 +30,9 @@ local input = ARGV[1]
 local callerId, sequence, lastEra, maxWaiters, maxInFlight, resent, limitCount, firstVisit = decode(CALLER, input)
 local limits, replies = {}, {}
 for i = 1, limitCount do
-  local owner, age, text
-  owner, age, text, firstVisit = decode(LIMIT, input, firstVisit)
-  limits[i] = {owner = owner, age = age, text = text}
+  local owner, age, text, zones
+  owner, age, text, zones, firstVisit = decode(LIMIT, input, firstVisit)
+  limits[i] = {owner = owner, age = age, text = text, zones = zones}
 end
 
 -- put passes the life as text: a long one would get an exponent, and be rejected.
