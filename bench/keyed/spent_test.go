@@ -17,7 +17,7 @@ func spent(b *testing.B, text string, all keys, opts ...pace.Option) *pace.Keyed
 		b.Fatal(err)
 	}
 	k := pace.NewKeyed(limit, opts...)
-	for range limit.Burst() + 1 {
+	for range k.For("").Status().Remaining + 1 {
 		for i := range all.len() {
 			k.For(all.at(i)).TryAcquire(1)
 		}
