@@ -14,6 +14,9 @@ import (
 )
 
 // plans spreads keys over three limits by their last digit, and calls Under each time.
+// Were it inlined, the compiler would inline nothing into its copy of the closure.
+//
+//go:noinline
 func plans(name string, limit func(r pace.Rate, permits int) pace.Limit) contender {
 	return contender{name, func(_ *testing.B, permits int) (tryFunc, func()) {
 		var limits [3]pace.Limit

@@ -58,10 +58,10 @@ func (t *Table) rebuild(s *shard, change *model.Change) {
 	if len(s.entries) == 0 {
 		s.entries = nil // a map never shrinks
 	}
-	if s.evictor != nil {
-		s.evictor.follow(fresh)
-	}
 	s.segment.Store(fresh)
+	if s.evictor != nil {
+		s.evictor.follow(s, now)
+	}
 }
 
 // dropIdle returns the residents that were not idle at asOf, in the same memory.

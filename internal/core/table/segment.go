@@ -128,10 +128,10 @@ type contents struct {
 
 // set fills a slot that is free or taken, and returns the segment that has it.
 func (s *segment) set(at int, c contents) *segment {
-	if c.record != nil && s.records == nil {
-		s = &segment{s.slots, s.packings, make([]atomic.Pointer[record], len(s.slots))}
-	}
-	if s.records != nil && s.records[at].Load() != c.record {
+	if c.record != nil {
+		if s.records == nil {
+			s = &segment{s.slots, s.packings, make([]atomic.Pointer[record], len(s.slots))}
+		}
 		s.records[at].Store(c.record)
 	}
 	s.slots[at].word.Store(c.word)
@@ -164,12 +164,12 @@ func (c contents) unlock() {
 func (s *segment) take(at int) contents {
 	c := s.look(at)
 	c.word = s.slots[at].word.Swap(parked)
+	if c.record != nil {
+		s.records[at].Store(nil)
+	}
 	c.unlock()
 	return c
 }
 
 // vacate gives up a slot that has been taken. Its word stays parked.
-func (s *segment) vacate(at int) {
-	s.set(at, contents{word: parked})
-	s.slots[at].key.Store(gone)
-}
+func (s *segment) vacate(at int) { s.slots[at].key.Store(gone) }

@@ -38,9 +38,7 @@ func (t *Table) sweep(now int64) {
 func (t *Table) sweepShard(s *shard, now int64) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.evictor != nil {
-		s.evictor.victims = nil // time has changed their ranks
-	}
+	s.forgetVictims() // time has changed their ranks
 	scale, idle := s.newScale(now-grace, now), int32(0)
 	defer scale.close()
 	for at := range scale.segment.keys {
