@@ -5,14 +5,13 @@ import (
 	"time"
 
 	"github.com/pace/pace/internal/core/model"
-	"github.com/pace/pace/internal/core/queue"
 	"github.com/pace/pace/internal/core/table"
 )
 
 // A Key is the limiter of one key of a [Keyed], with the verbs of a [Limiter].
 // It is a small value that may be kept, copied and compared.
 type Key struct {
-	judge *judge
+	keyed *Keyed
 	hash  uint64
 }
 
@@ -40,29 +39,31 @@ func (k Key) acquire(ctx context.Context, n int, maxWait time.Duration, grant *G
 	if err := checkCall(ctx, n); err != nil {
 		return err
 	}
-	j := k.judge
+	j := k.keyed.judge()
 	if grant != nil && j.bounds.inFlight == 0 { // only a line can keep a place
-		if decided, err := k.acquireAtOnce(ctx, int64(n), maxWait, grant); decided {
+		if decided, err := j.acquireAtOnce(ctx, k.hash, int64(n), maxWait, grant); decided {
 			return err
 		}
 	}
-	return acquire(ctx, j, k.hash, int64(n), maxWait, j.bounds.waiters, grant)
+	var lines store = j
+	if maxWait > 0 && !j.isOwn() {
+		lines = &caller{j, k.keyed.callerID()}
+	}
+	return acquire(ctx, lines, k.hash, int64(n), maxWait, j.bounds.waiters, grant)
 }
 
 // acquireAtOnce grants or refuses a call without the key's line, if it can.
-func (k Key) acquireAtOnce(ctx context.Context, n int64, maxWait time.Duration, grant *Grant) (decided bool, err error) {
-	j := k.judge
-	found := j.table.Find(k.hash, j.limit)
+func (j *judge) acquireAtOnce(ctx context.Context, key uint64, n int64, maxWait time.Duration, grant *Grant) (decided bool, err error) {
+	found := j.table.Find(key, j.limit)
 	word := found.Word()
 	if word == nil {
-		return k.acquireFromRecord(ctx, found, n, maxWait, grant)
+		return j.acquireFromRecord(ctx, key, found, n, maxWait, grant)
 	}
 	left, now, verdict := j.swap(&found.Frame, word, n)
 	switch {
 	case verdict == granted:
 		found.Granted(left, n, now)
-		grant.issue(j, k.hash, found.Receipt(left, n, now))
-		grant.describe(found.Frame.Room(left, now), found.Rule.Piece)
+		grant.fillFromWord(j, key, found.Packing, left, n, now)
 	case verdict == refused && found.Refused():
 		if err = tooLate(ctx, &found.Frame, left, n, maxWait, now); err == nil {
 			return false, nil
@@ -74,15 +75,14 @@ func (k Key) acquireAtOnce(ctx context.Context, n int64, maxWait time.Duration, 
 	return true, err
 }
 
-func (k Key) acquireFromRecord(ctx context.Context, found table.Found, n int64, maxWait time.Duration, grant *Grant) (decided bool, err error) {
+func (j *judge) acquireFromRecord(ctx context.Context, key uint64, found table.Found, n int64, maxWait time.Duration, grant *Grant) (decided bool, err error) {
 	locked, ok := found.Lock()
 	if !ok {
 		return false, nil
 	}
-	j, rule, state, now := k.judge, found.Rule, &locked.State, k.judge.now()
+	rule, state, now := found.Rule, &locked.State, j.now()
 	if decided = found.Try(&locked, n, now); decided {
-		grant.issue(j, k.hash, queue.Receipt{Receipt: rule.Receipt(state, n, now), Era: found.Era})
-		grant.describe(rule.Room(state, now), rule.Piece)
+		grant.fillFromState(j, key, rule, state, found.Era, n, now)
 	} else if n <= rule.Largest {
 		due := rule.Due(state, n, now)
 		if deadline, cause := deadlineOf(ctx, maxWait, now); due > deadline {
@@ -99,7 +99,7 @@ func (k Key) TryAcquire(n int) bool {
 	if n < 0 {
 		return false
 	}
-	j := k.judge
+	j := k.keyed.judge()
 	found := j.table.Find(k.hash, j.limit)
 	if word := found.Word(); word != nil {
 		switch left, now, verdict := j.swap(&found.Frame, word, int64(n)); {
@@ -125,19 +125,20 @@ func (k Key) TryAcquire(n int) bool {
 // never evicted, so once they have grown the table to twice [MaxKeys], it fails
 // for a key that is not held up already.
 func (k Key) Pause(_ context.Context, d time.Duration) error {
+	j := k.keyed.judge()
 	// Status also sweeps, which may be all that the table needs.
-	if k.judge.table.Overfull() && k.Status().Remaining > 0 && k.judge.table.Overfull() {
+	if j.table.Overfull() && k.Status().Remaining > 0 && j.table.Overfull() {
 		return errTooManyKeys
 	}
-	pause(k.judge, k.hash, d)
+	pause(j, k.hash, d)
 	return nil
 }
 
 // Reset makes the key like a new one, under every limit. Its waiters stay in line.
-func (k Key) Reset() { reset(k.judge, k.hash) }
+func (k Key) Reset() { reset(k.keyed.judge(), k.hash) }
 
 // Status reports the key's state and takes nothing.
-func (k Key) Status() Status { return status(k.judge, k.hash) }
+func (k Key) Status() Status { return status(k.keyed.judge(), k.hash) }
 
 // Usage reports what is left of each part of the key's limit, and takes nothing.
-func (k Key) Usage() []Usage { return usage(k.judge, k.hash) }
+func (k Key) Usage() []Usage { return usage(k.keyed.judge(), k.hash) }

@@ -1,13 +1,11 @@
 package pace
 
 import (
-	"context"
 	"hash/maphash"
-	"sync"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
-	"github.com/pace/pace/internal/core/queue"
 	"github.com/pace/pace/internal/core/table"
 )
 
@@ -23,27 +21,12 @@ import (
 type Keyed struct {
 	first *judge
 
-	// SetLimit on what Under returned leads to later judges. An atomic.Pointer
-	// here would make every such value escape to the heap.
+	// The rest is for SetLimit on what Under returned. Such a value costs no
+	// allocation as long as nothing stores its address, which using an atomic.Pointer
+	// in it would count as.
 	changed atomic.Bool
 	later   *atomic.Pointer[judge] // set before changed
-}
-
-// keyspace is what a Keyed shares with all that its Under returns.
-type keyspace struct {
-	swapper
-	table  *table.Table
-	seed   maphash.Seed
-	judges judgeCache
-	bounds bounds
-
-	changing sync.Mutex // guards the setting of every Keyed.later
-}
-
-// A judge is the store of a keyspace's lines for calls under one limit.
-type judge struct {
-	*keyspace
-	limit *table.Limit
+	id      atomic.Uint64          // of its callers; 0 until it has had one
 }
 
 // NewKeyed returns a limiter that gives each key its own limit. It panics with
@@ -67,11 +50,15 @@ func (k *Keyed) judge() *judge {
 	return k.first
 }
 
-// For returns the limiter of one key. It stores nothing until that is used.
-func (k *Keyed) For(key string) Key {
-	j := k.judge()
-	return Key{j, table.Key(maphash.String(j.seed, key))}
+func (k *Keyed) callerID() uint64 {
+	if k.id.Load() == 0 {
+		k.id.CompareAndSwap(0, rand.Uint64()|1)
+	}
+	return k.id.Load()
 }
+
+// For returns the limiter of one key. It stores nothing until that is used.
+func (k *Keyed) For(key string) Key { return Key{k, table.Key(maphash.String(k.first.seed, key))} }
 
 // Under returns the same keys with their usage, judged by another limit. It is
 // cheap enough to call for each request:
@@ -90,15 +77,15 @@ func (k *Keyed) Limit() Limit { return limitOf(k.judge().limit.Rule().Specs()) }
 // that are under another; keys that are idle start as new. It visits all keys before
 // it returns, but holds up other calls only for a few thousand at a time.
 //
-// On what [Keyed.Under] returned, it changes that value alone: For then returns
-// keys under the new limit, and those that it has returned keep theirs.
+// On what [Keyed.Under] returned, it changes that value alone, with its Keys and
+// their waiters. Each key follows at its next call.
 func (k *Keyed) SetLimit(limit Limit) error {
 	keys := k.first.keyspace
 	rule, err := limit.compile(keys.wall)
 	if err != nil {
 		return err
 	}
-	if k.first.limit == keys.table.Own() {
+	if k.first.isOwn() {
 		keys.table.SetRule(rule)
 		return nil
 	}
@@ -107,8 +94,14 @@ func (k *Keyed) SetLimit(limit Limit) error {
 	if k.later == nil {
 		k.later = new(atomic.Pointer[judge])
 	}
-	k.later.Store(keys.under(&limit))
+	j := keys.under(&limit)
+	k.later.Store(j)
 	k.changed.Store(true)
+	if id := k.id.Load(); id != 0 {
+		for _, key := range keys.table.Claimed(id) {
+			status(&caller{j, id}, key) // like any call, it moves the key
+		}
+	}
 	return nil
 }
 
@@ -125,27 +118,3 @@ func (k *Keyed) InFlight() int { return k.first.table.InFlight() }
 // make room at [MaxKeys]. Each got its usage forgiven, so if this grows, raise
 // the bound.
 func (k *Keyed) Evictions() int64 { return k.first.table.Evictions() }
-
-func (j *judge) settle(_ context.Context, key uint64, receipt queue.Receipt, actual int, cancel bool) error {
-	settle(j, key, receipt, actual, cancel)
-	return nil
-}
-
-func (j *judge) release(key uint64) { release(j, key) }
-
-func (j *judge) open(key uint64) (*queue.Line, int64) {
-	line, now := j.table.Open(key, j.limit)
-	line.MaxInFlight = j.bounds.inFlight
-	return line, now
-}
-
-func (j *judge) revisit(key uint64) (*queue.Line, int64) {
-	line, now := j.table.Revisit(key, j.limit)
-	line.MaxInFlight = j.bounds.inFlight
-	return line, now
-}
-
-func (j *judge) close(key uint64, _ *queue.Line, now int64) {
-	j.table.Close(key, now)
-	j.table.Tend(now)
-}

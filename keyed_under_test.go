@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/core/bridge"
 )
 
 func TestUsageFollowsAKeyToAnotherLimit(t *testing.T) {
@@ -85,17 +86,42 @@ func TestSetLimitOnWhatUnderReturnedChangesThatValueAlone(t *testing.T) {
 		own, ten := parse(t, "1/h"), parse(t, "10/h")
 		k := pace.NewKeyed(own)
 		changed, other := k.Under(ten), k.Under(ten)
-		changed.For("key").TryAcquire(4)
+		kept := changed.For("key")
+		kept.TryAcquire(4)
 		says(t, changed.SetLimit(pace.Window(0, time.Hour)), "invalid limit")
 		equal(t, "limit after an error", changed.Limit(), ten)
 		for _, permits := range []int{20, 30} {
 			must(t, changed.SetLimit(pace.Window(permits, time.Hour)))
 			equal(t, "limit", changed.Limit(), pace.Window(permits, time.Hour))
-			equal(t, "remaining", changed.For("key").Status().Remaining, permits-4)
+			equal(t, "remaining", kept.Status().Remaining, permits-4)
 		}
 		equal(t, "the Keyed's limit", k.Limit(), own)
 		equal(t, "another value's", other.Limit(), ten)
 		equal(t, "a later value's", changed.Under(ten).Limit(), ten)
+	})
+}
+
+func TestSetLimitOnWhatUnderReturnedReachesItsOwnWaitersOnly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k, hourly := pace.NewKeyed(pace.Unlimited()), parse(t, "1/h")
+		changed, start := k.Under(hourly), time.Now()
+		var waiters sync.WaitGroup
+		for i := range 20 {
+			key, want := changed.For(strconv.Itoa(i)), second
+			if i%2 == 0 {
+				key, want = k.Under(hourly).For(strconv.Itoa(i)), time.Hour
+			}
+			key.TryAcquire(1)
+			waiters.Go(func() {
+				if err := key.Wait(t.Context()); err != nil || time.Since(start) != want {
+					t.Errorf("waiter %d: %v after %v, want %v", i, err, time.Since(start), want)
+				}
+			})
+		}
+		synctest.Wait()
+		must(t, changed.SetLimit(parse(t, "1/min")))
+		must(t, changed.SetLimit(parse(t, "1/s")))
+		waiters.Wait()
 	})
 }
 
@@ -128,8 +154,9 @@ func TestUnderTellsAllLimitsApart(t *testing.T) {
 	for range 2 {
 		for _, limit := range limits {
 			equal(t, "limit", k.Under(limit).Limit(), limit)
-			first, second := k.Under(limit).For("a"), k.Under(parse(t, limit.String())).For("a")
-			equal(t, limit.String()+": the same Key", first == second, true)
+			first, again := k.Under(limit).For("a"), k.Under(parse(t, limit.String())).For("a")
+			equal(t, limit.String()+": identity", bridge.Identity(again), bridge.Identity(first))
+			equal(t, "another key has it", bridge.Identity(k.Under(limit).For("b")) == bridge.Identity(first), false)
 		}
 	}
 }
@@ -153,7 +180,12 @@ func TestUnderAllocatesNothingForAKnownLimit(t *testing.T) {
 	k := pace.NewKeyed(pace.Unlimited())
 	for _, text := range []string{"1/h burst 1000000", "1000000/calendar month, 1/h burst 1000000"} {
 		limit := parse(t, text)
-		allocations := testing.AllocsPerRun(1000, func() { k.Under(limit).For(text).TryAcquire(1) })
+		allocations := testing.AllocsPerRun(1000, func() {
+			_, err := k.Under(limit).For(text).Acquire(t.Context(), 1)
+			if err != nil || !k.Under(limit).For(text).TryAcquire(1) {
+				t.Fatal("refused")
+			}
+		})
 		equal(t, text+": allocations", allocations, 0)
 	}
 }

@@ -22,8 +22,3 @@ func (p *Packing) Pack(line *Line, now int64) (word int64, fits bool) {
 	}
 	return p.Frame.Pack(&line.State, now)
 }
-
-// Receipt describes the grant of n permits that has just left word.
-func (p *Packing) Receipt(word, n, now int64) Receipt {
-	return Receipt{p.Frame.Receipt(word, n, now), p.Era}
-}

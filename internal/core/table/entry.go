@@ -11,7 +11,8 @@ import (
 // or while its line is more than a state.
 type entry struct {
 	queue.Line
-	limit *Limit // of its latest call
+	limit  *Limit // of its latest call
+	caller uint64 // see Claim
 
 	record *record     // if its State came from one, and may still be in it
 	memory model.State // what its State was in before that
@@ -118,7 +119,7 @@ func (s *shard) discard(e *entry) {
 	if e.kept {
 		delete(s.entries, e.marked|marks)
 	}
-	if e.record != nil {
+	if e.caller = 0; e.record != nil {
 		e.record, e.memory, e.State = nil, nil, e.memory
 	}
 	spareEntries.Put(e)

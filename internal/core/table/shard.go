@@ -26,6 +26,7 @@ func (t *Table) Open(key uint64, limit *Limit) (line *queue.Line, now int64) {
 	s := &t.shards[t.shardOf(key)]
 	e, now := t.open(s, key, limit)
 	if e.limit != limit {
+		e.caller = 0
 		packing := s.segment.Load().packingOf(limit, now)
 		if e.idle(now) {
 			e.begin(packing, now) // as if it had been dropped, which it might have been
@@ -89,6 +90,24 @@ func (t *Table) Close(key uint64, now int64) {
 	if outrun || !segment.holds(int(s.used)+1) {
 		t.rebuild(s, nil)
 	}
+}
+
+// Claim notes who has opened a key, until it moves to another limit.
+func (t *Table) Claim(key, caller uint64) { t.shards[t.shardOf(key)].open.caller = caller }
+
+// Claimed returns the keys with waiters that caller was the last to claim.
+func (t *Table) Claimed(caller uint64) (keys []uint64) {
+	for i := 0; i < len(t.shards) && t.Waiters() > 0; i++ {
+		s := &t.shards[i]
+		s.mu.Lock()
+		for key, e := range s.entries {
+			if e.caller == caller && e.Waiters() > 0 {
+				keys = append(keys, key&^uint64(len(t.shards)-1)|uint64(i))
+			}
+		}
+		s.mu.Unlock()
+	}
+	return keys
 }
 
 // recount brings the table's counts up to date with a line, given what it had before.
