@@ -64,11 +64,12 @@ Meter = {
 
   refund = function(m, n, now, grant)
     local rule, used, warmth = m.rule, caughtUp(m, now)
-    local credit, colder = n * rule.permit, max(warmth - n * rule.permit, 0)
-    if rule.ramp then credit = credit + (beyond(rule.ramp, colder) - beyond(rule.ramp, warmth)) end
     local lacked = grant.lacked * rule.permit
     if rule.permit > 1 then lacked = ceil(lacked - 2 ^ -10) end -- whole ticks, as they were before the division
     local rest = max(max(lacked, grant.permits * rule.permit) - max(now - grant.time, 0) * rule.nano, 0)
+    local credit = min(n * rule.permit, rest)
+    local colder = max(warmth - credit, 0)
+    if rule.ramp then credit = credit + (beyond(rule.ramp, colder) - beyond(rule.ramp, warmth)) end
     m.at, m.used, m.warmth = now, max(used - min(credit, rest), -spare(rule, colder)), colder
   end,
 

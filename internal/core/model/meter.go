@@ -198,15 +198,15 @@ func (m *meter) charge(s State, c charge) State {
 // Had nobody else called, the meter would by now have regained all that it lacked
 // after the grant but for a rest. A larger refund would return permits twice.
 func (m *meter) refund(s State, n int64, grant granted, now int64) State {
-	l, credit := m.caughtUp(m.level(s), now), m.price(n)
-	if m.ramp != nil {
-		colder := wide.Max(l.warmth.Sub(credit), wide.Int{})
-		credit, l.warmth = credit.Add(m.ramp.surcharge(colder, l.warmth)), colder
-	}
 	lacked := wide.Max(wide.Round(min(grant.lacked*float64(m.perPermit), 0x1p126)), m.price(grant.permits))
 	rest := wide.Max(lacked.Sub(m.time(max(now-grant.time, 0))), wide.Int{})
+	l, credit := m.caughtUp(m.level(s), now), wide.Min(m.price(n), rest)
+	if m.ramp != nil {
+		colder := wide.Max(l.warmth.Sub(credit), wide.Int{})
+		credit, l.warmth = wide.Min(credit.Add(m.ramp.surcharge(colder, l.warmth)), rest), colder
+	}
 	full := m.time(now).Sub(m.capacityAt(l.warmth))
-	l.paidUntil = l.paidUntil.Sub(wide.Min(wide.Min(credit, rest), l.paidUntil.Sub(full)))
+	l.paidUntil = l.paidUntil.Sub(wide.Min(credit, l.paidUntil.Sub(full)))
 	m.setLevel(s, l)
 	return s
 }

@@ -160,3 +160,13 @@ func TestReceiptForTwoMetersDoesNotAllocate(t *testing.T) {
 	k := newKey(t, "500 calls/min burst 500, 200k/min burst 200k, 1M/day", 0)
 	equal(t, "allocations", testing.AllocsPerRun(10, func() { k.cancel(k.take(1)) }), 0)
 }
+
+func TestRefundThatGivesNothingBackCoolsNothing(t *testing.T) {
+	k := newKey(t, "10/s warmup 1s", 0)
+	old := k.take(5)
+	k.now = minute
+	k.take(5)
+	before := slices.Clone(k.state)
+	k.cancel(old)
+	equal(t, "unchanged", slices.Equal(k.state, before), true)
+}

@@ -203,14 +203,15 @@ func (w *window) coarsen(s State) State {
 }
 
 // refund takes permits out of the grant's entry, if the grant still counts. That is
-// the first entry from its time on, or for a lease one of the next.
+// the first entry from its time on. Leases log ahead of time, so among them it may be
+// another's: taking the earliest first errs on the safe side, and keeps the sum right.
 func (w *window) refund(s State, n int64, grant granted, now int64) State {
 	l := w.log(s)
 	if w.expire(l, now); grant.time < l.since || w.expired(grant.time, now) {
 		return s
 	}
 	i := sort.Search(int(l.count), func(i int) bool { return l.time(i) >= grant.time })
-	for first := true; n > 0 && i < int(l.count) && (first || l.time(i)-grant.time <= Lateness); first = false {
+	for n > 0 && i < int(l.count) {
 		e := l.entry(i)
 		taken := min(n, e.permits)
 		if n, l.total = n-taken, l.total-taken; taken < e.permits {

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"testing"
 )
 
@@ -109,4 +110,17 @@ func TestLeaseCountsUntilItsLastMoment(t *testing.T) {
 	usage := k.Usage(&k.state, k.now)
 	equal(t, "permits left", usage[0], Usage{6, second})
 	equal(t, "calls left", usage[1], Usage{2, second})
+}
+
+func TestLeasesThatOverlapAreAllReturned(t *testing.T) {
+	k := newKey(t, "100/day", 0)
+	var leases []Receipt
+	for ; k.now < 8*ms; k.now += ms {
+		k.Lease(&k.state, 10, 10, k.now, k.now, k.now+Lateness)
+		leases = append(leases, k.Receipt(&k.state, 10, k.now))
+	}
+	for _, lease := range slices.Backward(leases) {
+		k.Return(&k.state, lease, 9, 9, k.now)
+	}
+	equal(t, "remaining", k.remaining(), 92)
 }

@@ -101,20 +101,33 @@ func (x Int) DivUp(y int64) int64 { return x.Add(From(y - 1)).Div(y) }
 // Scale returns x*num/den rounded down, for num >= 0 and den > 0. It
 // saturates at plus or minus Ceiling.
 func (x Int) Scale(num, den Int) Int {
-	a, aFits := x.Int64()
 	b, bFits := num.Int64()
 	c, cFits := den.Int64()
-	if aFits && bFits && cFits {
-		if product := Mul(a, b); !product.Negative() {
-			if quotient := product.Div(c); quotient < math.MaxInt64 {
-				return From(quotient)
-			}
-		} else if quotient := (Int{}).Sub(product).DivUp(c); quotient < math.MaxInt64 {
-			return From(-quotient)
-		}
+	if !bFits || !cFits {
+		z := x.Big()
+		return FromBig(z.Div(z.Mul(z, num.Big()), den.Big()))
 	}
-	z := x.Big()
-	return FromBig(z.Div(z.Mul(z, num.Big()), den.Big()))
+	if x.Negative() {
+		return Int{}.Sub(Int{}.Sub(x).mulAddDiv(uint64(b), uint64(c-1), uint64(c)))
+	}
+	return x.mulAddDiv(uint64(b), 0, uint64(c))
+}
+
+// mulAddDiv returns (x*num + add)/den for x >= 0, by way of 192 bits, up to Ceiling.
+func (x Int) mulAddDiv(num, add, den uint64) Int {
+	over, low := bits.Mul64(x.lo, num)
+	top, middle := bits.Mul64(uint64(x.hi), num)
+	low, carry := bits.Add64(low, add, 0)
+	middle, carry = bits.Add64(middle, over, carry)
+	if top += carry; top >= den {
+		return Ceiling
+	}
+	hi, rest := bits.Div64(top, middle, den)
+	if hi >= uint64(Ceiling.hi) {
+		return Ceiling
+	}
+	lo, _ := bits.Div64(rest, low, den)
+	return Int{int64(hi), lo}
 }
 
 // Big returns x as a new big.Int.
