@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/pace/pace/internal/core/bridge"
+	"github.com/pace/pace/internal/core/model"
 	"github.com/pace/pace/internal/core/queue"
 	"github.com/pace/pace/internal/core/table"
 )
@@ -17,6 +18,7 @@ type keyspace struct {
 	seed   maphash.Seed
 	judges judgeCache
 	bounds bounds
+	wall   model.Wall // made once, for all rules
 
 	changing sync.Mutex // for SetLimit on what Under returned
 }

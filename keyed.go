@@ -38,7 +38,7 @@ func NewKeyed(limit Limit, opts ...Option) *Keyed {
 		panic(err)
 	}
 	bounds := boundsOf("NewKeyed", opts, "MaxWaiters", "MaxKeys", "MaxInFlight")
-	keys := &keyspace{swapper: swapper{clock: clock}, seed: maphash.MakeSeed(), bounds: bounds}
+	keys := &keyspace{swapper: swapper{clock: clock}, seed: maphash.MakeSeed(), bounds: bounds, wall: clock.wall}
 	keys.table = table.New(rule, bounds.keys, keys.now)
 	return &Keyed{first: &judge{keys, keys.table.Own()}}
 }

@@ -33,10 +33,13 @@ func (l *Limit) Rule() *model.Rule { return l.newest.Load().Rule }
 type packing struct {
 	queue.Packing
 	limit *Limit
+	alone [1]*packing // itself, as a list that new segments share and so keep in cache
 }
 
 func newPacking(limit *Limit, rule *model.Rule, era queue.Era, now int64) *packing {
-	return &packing{queue.NewPacking(rule, era, now), limit}
+	p := &packing{Packing: queue.NewPacking(rule, era, now), limit: limit}
+	p.alone[0] = p
+	return p
 }
 
 // renewed returns p, or its successor if time has outrun its frame.

@@ -53,7 +53,7 @@ func newSegment(own *packing, keys int) *segment {
 	if keys == 0 {
 		size = 1 // no room, so it can be shared
 	}
-	return &segment{slots: make([]slot, size), packings: []*packing{own}}
+	return &segment{slots: make([]slot, size), packings: own.alone[:]}
 }
 
 // holds reports whether that many slots in use leave probes short and a slot free.
