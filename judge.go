@@ -36,19 +36,15 @@ func (j *judge) settle(_ context.Context, key uint64, receipt queue.Receipt, act
 	return nil
 }
 
-func (j *judge) release(key uint64) { release(j, key) }
-
-func (j *judge) open(key uint64) (*queue.Line, int64) {
-	line, now := j.table.Open(key, j.limit)
-	line.MaxInFlight = j.bounds.inFlight
-	return line, now
+func (j *judge) release(key uint64) {
+	if !j.table.Release(key, j.limit) {
+		release(j, key)
+	}
 }
 
-func (j *judge) revisit(key uint64) (*queue.Line, int64) {
-	line, now := j.table.Revisit(key, j.limit)
-	line.MaxInFlight = j.bounds.inFlight
-	return line, now
-}
+func (j *judge) open(key uint64) (*queue.Line, int64) { return j.table.Open(key, j.limit) }
+
+func (j *judge) revisit(key uint64) (*queue.Line, int64) { return j.table.Revisit(key, j.limit) }
 
 func (j *judge) close(key uint64, _ *queue.Line, now int64) {
 	j.table.Close(key, now)

@@ -40,7 +40,7 @@ func (k Key) acquire(ctx context.Context, n int, maxWait time.Duration, grant *G
 		return err
 	}
 	j := k.keyed.judge()
-	if grant != nil && j.bounds.inFlight == 0 { // only a line can keep a place
+	if grant != nil {
 		if decided, err := j.acquireAtOnce(ctx, k.hash, int64(n), maxWait, grant); decided {
 			return err
 		}
@@ -63,7 +63,7 @@ func (j *judge) acquireAtOnce(ctx context.Context, key uint64, n int64, maxWait 
 	switch {
 	case verdict == granted:
 		found.Granted(left, n, now)
-		grant.fillFromWord(j, key, found.Packing, left, n, now)
+		grant.fillFromWord(j, key, &found.Packing, left, n, now)
 	case verdict == refused && found.Refused():
 		if err = tooLate(ctx, &found.Frame, left, n, maxWait, now); err == nil {
 			return false, nil
@@ -76,14 +76,17 @@ func (j *judge) acquireAtOnce(ctx context.Context, key uint64, n int64, maxWait 
 }
 
 func (j *judge) acquireFromRecord(ctx context.Context, key uint64, found table.Found, n int64, maxWait time.Duration, grant *Grant) (decided bool, err error) {
-	locked, ok := found.Lock()
-	if !ok {
+	var locked table.Locked
+	if !found.Lock(&locked) {
 		return false, nil
 	}
 	rule, state, now := found.Rule, &locked.State, j.now()
 	if decided = found.Try(&locked, n, now); decided {
 		grant.fillFromState(j, key, rule, state, found.Era, n, now)
-	} else if n <= rule.Largest {
+		if grant.inFlight = j.bounds.inFlight > 0; grant.inFlight {
+			j.table.Occupy(key, &locked)
+		}
+	} else if n <= rule.Largest && !locked.Full {
 		due := rule.Due(state, n, now)
 		if deadline, cause := deadlineOf(ctx, maxWait, now); due > deadline {
 			decided, err = true, refusal(model.Until(due, now), rule.Room(state, now), cause)
@@ -111,10 +114,10 @@ func (k Key) TryAcquire(n int) bool {
 			j.table.Tend(now)
 			return false
 		}
-	} else if locked, ok := found.Lock(); ok {
+	} else if locked := new(table.Locked); found.Lock(locked) {
 		now := j.now()
-		ok = found.Try(&locked, int64(n), now)
-		found.Unlock(&locked)
+		ok := found.Try(locked, int64(n), now)
+		found.Unlock(locked)
 		j.table.Tend(now)
 		return ok
 	}

@@ -39,7 +39,7 @@ func NewKeyed(limit Limit, opts ...Option) *Keyed {
 	}
 	bounds := boundsOf("NewKeyed", opts, "MaxWaiters", "MaxKeys", "MaxInFlight")
 	keys := &keyspace{swapper: swapper{clock: clock}, seed: maphash.MakeSeed(), bounds: bounds, wall: clock.wall}
-	keys.table = table.New(rule, bounds.keys, keys.now)
+	keys.table = table.New(rule, bounds.keys, bounds.inFlight, keys.now)
 	return &Keyed{first: &judge{keys, keys.table.Own()}}
 }
 

@@ -14,7 +14,7 @@ type entry struct {
 	limit  *Limit // of its latest call
 	caller uint64 // see Claim
 
-	record *record     // if its State came from one, and may still be in it
+	source contents    // the record that its State came from, if any, and may still be in
 	memory model.State // what its State was in before that
 
 	// The rest holds from when it is taken until it is stored.
@@ -49,11 +49,12 @@ func (s *shard) entryOf(segment *segment, at int, c contents, now int64) *entry 
 		e = spareEntry()
 		p := segment.packings[tagOf(marked)]
 		if c.record != nil {
-			e.record, e.memory, e.State = c.record, e.State, c.record.state(c.word)
+			e.source, e.memory, e.State = c, e.State, c.state()
 		} else {
 			p.unpack(c.word, &e.State, now)
 		}
 		e.Resume(p.Rule, model.Rested, e.State, p.Era)
+		e.SwapInFlight(p.inFlight(c))
 		e.limit = p.limit
 	}
 	e.at, e.marked, e.newcomer, e.kept = at, marked, false, c.word == parked
@@ -65,12 +66,14 @@ func (s *shard) entryOf(segment *segment, at int, c contents, now int64) *entry 
 // the segment that has it. There must be room for one more slot in use.
 func (s *shard) store(segment *segment, e *entry, now int64) *segment {
 	c, tag := contents{word: parked}, 0
+	inFlight := e.SwapInFlight(0) // a record can count them
 	if e.Plain(now) {
 		packing, tagged := segment.inEra(segment.packingOf(e.limit, now), e.Era), false
 		if segment, tag, tagged = segment.tag(packing); tagged {
-			c = packing.pack(e, now)
+			c = packing.pack(e, inFlight, now)
 		}
 	}
+	e.SwapInFlight(inFlight)
 	if e.at != nowhere && c.word != parked && tag != tagOf(e.marked) {
 		segment.vacate(e.at)
 		e.at = nowhere
@@ -119,8 +122,8 @@ func (s *shard) discard(e *entry) {
 	if e.kept {
 		delete(s.entries, e.marked|marks)
 	}
-	if e.caller = 0; e.record != nil {
-		e.record, e.memory, e.State = nil, nil, e.memory
+	if e.caller = 0; e.source.record != nil {
+		e.source, e.memory, e.State = contents{}, nil, e.memory
 	}
 	spareEntries.Put(e)
 }

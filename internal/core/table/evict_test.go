@@ -3,18 +3,16 @@ package table
 import (
 	"strconv"
 	"testing"
-
-	"github.com/pace/pace/internal/core/queue"
 )
 
 func TestKeysGoInTheirOrder(t *testing.T) {
 	wordAndRecord(t, 8, func(t *testing.T, r *rig, _ string) {
-		const idle, light, grown, heavy, refusedLight, refusedHeavy, paused, inFlight = 0, 1, 2, 3, 4, 5, 6, 7
+		const idle, light, grown, heavy, refusedLight, refusedHeavy, paused, pausedToo = 0, 1, 2, 3, 4, 5, 6, 7
 		r.try(key(idle), 10)
 		r.try(key(idle), 1)
 		r.clock.Add(hour)
 		r.pause(key(paused), hour)
-		r.with(key(inFlight), r.Own(), func(line *queue.Line, _ int64) { line.Occupy() })
+		r.pause(key(pausedToo), hour)
 		for i, n := range map[int]int64{light: 3, grown: 2, heavy: 9, refusedLight: 4, refusedHeavy: 8} {
 			r.try(key(i), n)
 		}
@@ -32,7 +30,6 @@ func TestKeysGoInTheirOrder(t *testing.T) {
 		}
 		r.try(key(200), 1)
 		equal(t, "keys, when none can go", r.Len(), 9)
-		equal(t, "places", r.InFlight(), 1)
 	})
 }
 

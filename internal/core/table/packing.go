@@ -9,12 +9,13 @@ import (
 
 // A Limit is a rule that keys of a table can be under. Its address is its identity.
 type Limit struct {
-	newest atomic.Pointer[packing] // for shards to share
+	newest      atomic.Pointer[packing] // for shards to share
+	maxInFlight int                     // the table's
 }
 
 // NewLimit returns a limit besides the table's own.
 func (t *Table) NewLimit(rule *model.Rule) *Limit {
-	l := new(Limit)
+	l := &Limit{maxInFlight: t.own.maxInFlight}
 	l.begin(rule, t.now())
 	return l
 }
@@ -38,6 +39,9 @@ type packing struct {
 
 func newPacking(limit *Limit, rule *model.Rule, era queue.Era, now int64) *packing {
 	p := &packing{Packing: queue.NewPacking(rule, era, now), limit: limit}
+	if limit.maxInFlight > 0 {
+		p.Frame = model.Frame{} // a word has no room for the places in use
+	}
 	p.alone[0] = p
 	return p
 }
@@ -69,19 +73,35 @@ func (p *packing) unpack(word int64, state *model.State, now int64) {
 	}
 }
 
-// pack returns a Plain e in the smallest form that it fits.
-func (p *packing) pack(e *entry, now int64) contents {
-	switch {
-	case p.Frame.Exists():
+// pack returns the smallest form for a Plain e with so many places in use.
+func (p *packing) pack(e *entry, inFlight int, now int64) contents {
+	if p.Frame.Exists() {
 		if word, fits := p.Frame.Pack(&e.State, now); fits {
 			return contents{word: word}
 		}
-	case e.newcomer && e.TookOne():
-		return contents{word: now}
-	case e.record.has(e.State):
-		return contents{wordFor(e.State), e.record}
-	default:
-		return contents{wordFor(e.State), newRecord(e.State)}
+		return contents{word: parked}
 	}
-	return contents{word: parked}
+	if e.newcomer && e.TookOne() && inFlight == 0 {
+		return contents{word: now}
+	}
+	return p.record(e.source, e.State, inFlight)
+}
+
+// record returns a record of state: the old one, if state is still in it.
+func (p *packing) record(old contents, state model.State, inFlight int) contents {
+	if !old.has(state) {
+		old = p.newRecord(state)
+	}
+	if p.limit.maxInFlight > 0 {
+		*old.inFlight() = uint64(inFlight)
+	}
+	return old
+}
+
+// inFlight returns how many places a key that is no entry has in use.
+func (p *packing) inFlight(c contents) int {
+	if p.limit.maxInFlight == 0 || c.record == nil {
+		return 0
+	}
+	return int(*c.inFlight())
 }

@@ -71,14 +71,15 @@ func TestOpenWaitsForTheCallOnARecord(t *testing.T) {
 	r := newRig(t, "100/h", 100)
 	r.try(key(0), 2)
 	found := r.Find(key(0), r.Own())
-	locked, _ := found.Lock()
+	var locked Locked
+	found.Lock(&locked)
 	seen := make(chan int64)
 	go func() { seen <- r.remaining(key(0), r.Own()) }()
 	time.Sleep(20 * time.Millisecond) // for an Open that does not wait to show it
 	for range 50 {
 		found.Try(&locked, 1, r.clock.Add(1))
 	}
-	equal(t, "the state is still in its record", locked.record.has(locked.State), false)
+	equal(t, "the state is still in its record", locked.contents.has(locked.State), false)
 	found.Unlock(&locked)
 	equal(t, "remaining", <-seen, 48)
 }
@@ -87,7 +88,8 @@ func TestCallThatWaitedForAnOutgrownRecordLeavesIt(t *testing.T) {
 	r := newRig(t, "100/h", 100)
 	r.try(key(0), 2)
 	found := r.Find(key(0), r.Own())
-	locked, _ := found.Lock()
+	var locked Locked
+	found.Lock(&locked)
 	var second sync.WaitGroup
 	second.Go(func() { r.try(key(0), 1) })
 	time.Sleep(20 * time.Millisecond) // for it to wait on the record

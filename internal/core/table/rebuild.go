@@ -50,7 +50,7 @@ func (t *Table) rebuild(s *shard, change *model.Change) {
 		}
 		e := s.entryOf(old, r.at, r.contents, now)
 		if change != nil {
-			t.apply(change, e, now)
+			t.apply(s, change, e, now)
 		}
 		e.at = nowhere
 		fresh = s.store(fresh, e, now)
@@ -78,9 +78,9 @@ func (s *shard) dropIdle(residents []resident, asOf, now int64) []resident {
 	return staying
 }
 
-func (t *Table) apply(change *model.Change, e *entry, now int64) {
-	waiters, inFlight := e.Waiters(), e.InFlight()
+func (t *Table) apply(s *shard, change *model.Change, e *entry, now int64) {
+	before := e.counts()
 	e.Advance(now)
 	e.Apply(change, now)
-	t.recount(e, waiters, inFlight)
+	t.recount(s, before, e.counts())
 }

@@ -9,10 +9,11 @@ import (
 
 // A record is a lock, and behind it in the same allocation a state, whose length is
 // in its slot's word. So most calls write one cache line, and a key needs no slice
-// header. Both are worth the two unsafe lines: each saves about a third.
+// header, which is worth the use of unsafe. If the table bounds the calls in flight,
+// their count follows the state.
 //
-// The lock guards the state, and the slot's word and record for as long as they
-// name this one.
+// The lock guards all that, and the slot's word and record for as long as they name
+// this one.
 type record struct {
 	sync.Mutex
 	first uint64
@@ -23,24 +24,31 @@ const (
 	lineWords = 8 // in a cache line
 )
 
-// newRecord returns a record with a copy of state.
-func newRecord(state model.State) *record {
-	words := lockWords + max(len(state), 1)
+// newRecord returns a record with a copy of state, and no place in use.
+func (p *packing) newRecord(state model.State) contents {
+	words := lockWords + max(len(state)+min(p.limit.maxInFlight, 1), 1)
 	if words > lineWords/2 {
 		words = max(words, lineWords) // the sizes between can straddle two lines
 	}
-	r := (*record)(unsafe.Pointer(&make([]uint64, words)[0]))
-	copy(r.state(wordFor(state)), state)
-	return r
+	c := recordOf((*record)(unsafe.Pointer(&make([]uint64, words)[0])), state)
+	copy(c.state(), state)
+	return c
 }
 
-// wordFor returns the word of a slot whose record has state.
-func wordFor(state model.State) int64 { return recorded + int64(len(state)) }
+// recordOf returns the contents of a slot whose record has state.
+func recordOf(r *record, state model.State) contents {
+	return contents{recorded + int64(len(state)), r}
+}
 
-// state returns the state itself, not a copy, given the slot's word.
-func (r *record) state(word int64) model.State { return unsafe.Slice(&r.first, word-recorded) }
+// state returns the record's state itself, not a copy.
+func (c contents) state() model.State { return unsafe.Slice(&c.record.first, c.word-recorded) }
 
-// has reports whether state is still the one that r gave out, and has not grown out of it.
-func (r *record) has(state model.State) bool {
-	return r != nil && len(state) > 0 && len(state) == cap(state) && &state[0] == &r.first
+// inFlight returns the record's count. It has one only under a bound.
+func (c contents) inFlight() *uint64 {
+	return &unsafe.Slice(&c.record.first, c.word-recorded+1)[c.word-recorded]
+}
+
+// has reports whether state is still the one that the record gave out.
+func (c contents) has(state model.State) bool {
+	return c.record != nil && recordOf(c.record, state) == c && (len(state) == 0 || &state[0] == &c.record.first)
 }

@@ -37,8 +37,10 @@ func (w *scale) weigh(at int, c contents) float64 {
 			return inUse
 		}
 		return e.Forgiven(w.asOf)
+	case packing.inFlight(c) > 0:
+		return inUse
 	case c.record != nil:
-		state := c.record.state(c.word)
+		state := c.state()
 		return packing.Rule.Forgiven(&state, w.asOf)
 	case packing.Frame.Exists():
 		return packing.Frame.Forgiven(c.word, w.asOf)

@@ -16,9 +16,15 @@ type shard struct {
 	entries    map[uint64]*entry // by key, with all marks set
 	evictor    *evictor          // nil until the table is nearly full
 
-	open              *entry
-	waiters, inFlight int // on its line, when it was opened
+	open   *entry
+	opened counts // of its line
+
+	inFlight atomic.Int64 // records change it without the lock
 }
+
+type counts struct{ waiters, inFlight int32 }
+
+func (e *entry) counts() counts { return counts{int32(e.Waiters()), int32(e.InFlight())} }
 
 // Open locks key's shard and returns its line for a new call under limit, advanced
 // to the current time.
@@ -58,7 +64,7 @@ func (t *Table) open(s *shard, key uint64, limit *Limit) (e *entry, now int64) {
 		e = s.entryOf(segment, at, taken, now)
 		e.Refused = e.Refused && !e.idle(now)
 	}
-	s.open, s.waiters, s.inFlight = e, e.Waiters(), e.InFlight()
+	s.open, s.opened, e.MaxInFlight = e, e.counts(), limit.maxInFlight
 	e.Advance(now)
 	return e, now
 }
@@ -69,12 +75,12 @@ func (t *Table) Close(key uint64, now int64) {
 	defer s.mu.Unlock()
 	e := s.open
 	s.open = nil
-	t.recount(e, s.waiters, s.inFlight)
+	t.recount(s, s.opened, e.counts())
 
 	old := s.segment.Load()
 	segment := old
 	if e.newcomer {
-		if !e.TookOne() && e.idle(now) {
+		if charged := e.TookOne() && len(e.State) > 0; !charged && e.idle(now) {
 			s.discard(e)
 			return
 		}
@@ -110,12 +116,12 @@ func (t *Table) Claimed(caller uint64) (keys []uint64) {
 	return keys
 }
 
-// recount brings the table's counts up to date with a line, given what it had before.
-func (t *Table) recount(e *entry, waiters, inFlight int) {
-	if more := e.Waiters() - waiters; more != 0 {
+// recount brings the table's counts up to date with those of a line.
+func (t *Table) recount(s *shard, before, after counts) {
+	if more := after.waiters - before.waiters; more != 0 {
 		t.waiters.Add(int64(more))
 	}
-	if more := e.InFlight() - inFlight; more != 0 {
-		t.inFlight.Add(int64(more))
+	if more := after.inFlight - before.inFlight; more != 0 {
+		s.inFlight.Add(int64(more))
 	}
 }

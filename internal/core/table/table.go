@@ -39,7 +39,6 @@ type Table struct {
 	keys      atomic.Int64
 	arrivals  atomic.Int64 // of newcomers near the bound
 	waiters   atomic.Int64
-	inFlight  atomic.Int64
 	evictions atomic.Int64
 
 	sweeping  sync.Mutex
@@ -48,9 +47,11 @@ type Table struct {
 }
 
 // New returns an empty table whose own limit is rule. It reads the time from now.
-func New(rule *model.Rule, maxKeys int, now func() int64) *Table {
+// maxInFlight is that of every line.
+func New(rule *model.Rule, maxKeys, maxInFlight int, now func() int64) *Table {
 	shards := shardCount(maxKeys)
 	t := &Table{segments: make([]atomic.Pointer[segment], shards), shards: make([]shard, shards), maxKeys: int64(maxKeys), now: now}
+	t.own.maxInFlight = maxInFlight
 	t.own.begin(rule, now())
 	t.sweepAt.Store(now() + grace)
 	empty := newSegment(t.own.newest.Load(), 0)
@@ -78,7 +79,12 @@ func (t *Table) Len() int { return int(t.keys.Load()) }
 func (t *Table) Waiters() int { return int(t.waiters.Load()) }
 
 // InFlight returns how many places are in use, on all keys together.
-func (t *Table) InFlight() int { return int(t.inFlight.Load()) }
+func (t *Table) InFlight() (places int) {
+	for i := range t.shards {
+		places += int(t.shards[i].inFlight.Load())
+	}
+	return places
+}
 
 // Evictions returns how many keys were dropped before they were idle.
 func (t *Table) Evictions() int64 { return t.evictions.Load() }

@@ -23,8 +23,12 @@ type rig struct {
 }
 
 func newRig(t *testing.T, limit string, maxKeys int) *rig {
+	return newRigWithPlaces(t, limit, maxKeys, 0)
+}
+
+func newRigWithPlaces(t *testing.T, limit string, maxKeys, places int) *rig {
 	r := &rig{t: t}
-	r.Table = New(compile(t, limit), maxKeys, func() int64 {
+	r.Table = New(compile(t, limit), maxKeys, places, func() int64 {
 		now := r.clock.Load()
 		if stall := r.onClock; stall != nil {
 			r.onClock = nil
@@ -65,8 +69,8 @@ func (r *rig) tryFound(found Found, n int64) (ok, decided bool) {
 			}
 		}
 	}
-	locked, decided := found.Lock()
-	if decided {
+	var locked Locked
+	if decided = found.Lock(&locked); decided {
 		ok = found.Try(&locked, n, r.clock.Load())
 		found.Unlock(&locked)
 	}
@@ -203,6 +207,39 @@ func TestKeyIsKeptInTheSmallestForm(t *testing.T) {
 	})
 }
 
+func TestNoLimitStoresNoKey(t *testing.T) {
+	r := newRig(t, "unlimited", 100)
+	r.try(key(0), 1)
+	r.hasForm("after a call", key(0), "absent")
+}
+
+func TestPlacesAreCountedInEveryForm(t *testing.T) {
+	for _, limit := range []string{"100/h burst 100", "100/h", "unlimited"} {
+		r := newRigWithPlaces(t, limit, 1, 40)
+		r.with(key(0), r.Own(), func(line *queue.Line, now int64) { line.Try(1, now); line.Occupy() })
+		for places := 1; places < 40; places++ { // a log grows meanwhile
+			r.hasForm("with places in use", key(0), "record")
+			found, locked := r.Find(key(0), r.Own()), new(Locked)
+			equal(t, "granted", found.Lock(locked) && found.Try(locked, 1, r.clock.Add(1)), true)
+			r.Occupy(key(0), locked)
+			found.Unlock(locked)
+		}
+		r.pause(key(0), 1)
+		equal(t, "an entry's place is freed without the lock", r.Release(key(0), r.Own()), false)
+		r.clock.Add(48 * hour)
+		r.rebuildAll()
+		r.try(key(1), 2)
+		equal(t, "places", r.InFlight(), 40)
+		equal(t, "a call passes", r.try(key(0), 1), false)
+		for range 41 {
+			r.Release(key(0), r.Own())
+		}
+		equal(t, "places", r.InFlight(), 0)
+		equal(t, "a call passes", r.try(key(0), 1), true)
+		r.audit()
+	}
+}
+
 func TestKeyThatHasMovedIsSmallAgainOnceItsOldLimitIsForgotten(t *testing.T) {
 	wordAndRecord(t, 100, func(t *testing.T, r *rig, _ string) {
 		daily := r.NewLimit(compile(t, "100/day burst 100"))
@@ -212,8 +249,8 @@ func TestKeyThatHasMovedIsSmallAgainOnceItsOldLimitIsForgotten(t *testing.T) {
 		r.clock.Add(3 * hour)
 		r.tryUnder(daily, key(0), 1)
 		r.hasForm("later", key(0), "word")
-		equal(t, "found under its new limit", r.Find(key(0), daily).Packing != nil, true)
-		equal(t, "found under its old limit", r.Find(key(0), r.Own()).Packing != nil, false)
+		equal(t, "found under its new limit", r.Find(key(0), daily).packing != nil, true)
+		equal(t, "found under its old limit", r.Find(key(0), r.Own()).packing != nil, false)
 	})
 }
 
