@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -39,6 +40,15 @@ type trial struct {
 	whole     bool          // only whole rates, and no WarmUp
 	tolerance time.Duration
 	worst     *time.Duration
+}
+
+// newTrialRig returns a rig whose script leases nothing, as the model does not.
+func newTrialRig(t *testing.T) *rig {
+	r := newRig(t)
+	noLeases := strings.NewReplacer("local MIN_LEASE = 4", "local MIN_LEASE = NEVER")
+	equal(t, "the script is unchanged", noLeases.Replace(paceredis.Source) == paceredis.Source, false)
+	r.client, r.general = r.clientOf(t, noLeases.Replace(paceredis.Source)), r.clientOf(t, noLeases.Replace(paceredis.GeneralSource))
+	return r
 }
 
 func (r *rig) newTrial(t *testing.T, seed uint64, whole bool) *trial {
@@ -207,7 +217,7 @@ func (tr *trial) step() {
 
 func TestScriptEqualsTheModelOnWholeRates(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
+	r := newTrialRig(t)
 	for seed := range *trials {
 		r.run(t, fmt.Sprint(seed), func(t *testing.T) {
 			tr := r.newTrial(t, seed, true)
@@ -220,7 +230,7 @@ func TestScriptEqualsTheModelOnWholeRates(t *testing.T) {
 
 func TestScriptFollowsTheModelOnEverything(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
+	r := newTrialRig(t)
 	var worst time.Duration
 	for seed := range *trials {
 		r.run(t, fmt.Sprint(seed), func(t *testing.T) {
