@@ -104,22 +104,23 @@ func (c *calendar) try(s State, n, now int64) (State, bool) {
 }
 
 func (c *calendar) due(s State, ahead, n, from int64) int64 {
-	wanted, stored := saturatingAdd(ahead, n), c.tally(s)
-	if wanted <= c.left(stored) {
+	wanted, t := saturatingAdd(ahead, n), c.tally(s)
+	if wanted <= c.left(t) {
 		return from // a later period has no less
 	}
 	wall := c.read(from)
-	t := c.current(*stored, wall, from)
-	left := c.left(&t)
-	if wanted <= left {
-		return from
+	if wall >= t.end {
+		current := c.current(*t, wall, from)
+		if t = &current; wanted <= c.left(t) {
+			return from
+		}
 	}
 	// Only those ahead can use what is left, as a call is not split between periods.
-	later := (saturatingAdd(wanted-min(max(left, 0), ahead), t.owed) - 1) / c.quota
-	if later == 0 {
-		return After(from, Until(t.end, wall))
+	opens, unserved := t.end, saturatingAdd(wanted-min(max(c.left(t), 0), ahead), t.owed)
+	if unserved > c.quota {
+		opens = c.endAfter(t.end, (unserved-1)/c.quota-1)
 	}
-	return After(from, Until(c.endAfter(t.end, later-1), wall))
+	return After(from, Until(opens, wall))
 }
 
 // endsBy reports whether the period that it is in at now has ended at a later time.
@@ -151,11 +152,13 @@ func (c *calendar) refund(s State, n int64, grant granted, now int64) State {
 }
 
 func (c *calendar) room(s State, now int64) (calls, refill int64) {
-	t, _ := c.open(s, now)
-	if calls = max(c.left(t), 0); calls == c.quota {
-		return calls, 0
+	switch t, wall := c.open(s, now); {
+	case t.used == 0:
+		return c.quota, 0
+	case t.owed < c.quota:
+		return max(c.left(t), 0), Until(t.end, wall)
 	}
-	return calls, Until(c.due(s, 0, calls+1, now), now)
+	return 0, Until(c.due(s, 0, 1, now), now)
 }
 
 func (c *calendar) whole(s State, now int64) int64 { return c.due(s, 0, c.quota, now) }

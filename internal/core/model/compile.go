@@ -43,15 +43,8 @@ func (p *part) share(permits, calls int64) int64 {
 
 // Compile prepares a valid limit. The rule keeps specs.
 func Compile(specs []spec.Part, wall Wall) *Rule {
-	// Most limits have one part, and those that change often are meters. One
-	// allocation holds all that they need.
-	block := new(struct {
-		Rule
-		part  [1]part
-		meter meter
-	})
-	r := &block.Rule
-	r.Largest, r.Piece, r.specs, r.parts = math.MaxInt64, math.MaxInt64, specs, block.part[:0]
+	r, spare := newRule(specs)
+	r.Largest, r.Piece, r.specs = math.MaxInt64, math.MaxInt64, specs
 	var lastWindow *window
 	for i := range specs {
 		p := part{spec: &specs[i], perCall: specs[i].PerCall}
@@ -64,7 +57,7 @@ func Compile(specs []spec.Part, wall Wall) *Rule {
 		case p.spec.Kind == spec.Calendar:
 			p.kind = newCalendar(p.spec, r.reserve(tallyWords), wall)
 		default:
-			if p.meter = &block.meter; r.meters > 0 {
+			if p.meter = spare; spare == nil {
 				p.meter = new(meter)
 			}
 			p.meter.init(p.spec)
@@ -78,6 +71,21 @@ func Compile(specs []spec.Part, wall Wall) *Rule {
 		r.reserve(w.first.words())
 	}
 	return r
+}
+
+// newRule returns a Rule with room for its parts. A lone meter is what changes most
+// often, so one allocation holds that too.
+func newRule(specs []spec.Part) (*Rule, *meter) {
+	if len(specs) != 1 || counts(specs[0].Kind) {
+		return &Rule{parts: make([]part, 0, len(specs))}, nil
+	}
+	block := new(struct {
+		Rule
+		part  [1]part
+		meter meter
+	})
+	block.parts = block.part[:0]
+	return &block.Rule, &block.meter
 }
 
 // reserve returns where in a State the next so many words are.

@@ -47,14 +47,13 @@ func (w *window) shapeFor(entries int, permits int64) shape {
 
 // logAt returns where in s the bits of w's log start.
 func (w *window) logAt(s State) int {
-	at := w.logs
-	for w := w.previous; w != nil; w = w.previous {
-		at += s.head(w.at).words()
+	if w.previous == nil {
+		return w.logs
 	}
-	return at
+	return w.previous.logEnd(s)
 }
 
-func (w *window) head(s State) *logHead { return s.head(w.at) }
+func (w *window) logEnd(s State) int { return w.logAt(s) + s.head(w.at).words() }
 
 func (w *window) log(s State) log { return log{s.head(w.at), s[w.logAt(s):]} }
 

@@ -63,6 +63,23 @@ func (m *meter) init(p *spec.Part) {
 		if m.ramp = newRamp(m.time(int64(p.WarmUp)), p); !p.HasBurst {
 			m.ramp.stores = wide.Min(m.time(WarmStore), m.price(WarmBurst))
 		}
+		m.learnLightUse()
+	}
+}
+
+// lightUse is what one permit leaves of a WarmUp that had rested. Far below its rate
+// that is how every call finds it, and the curve is most of a call's cost.
+type lightUse struct {
+	cost, stored wide.Int
+	calls        int64 // with needed, its coldRoom
+	needed       wide.Int
+}
+
+func (m *meter) learnLightUse() {
+	price, light := m.price(1), &m.ramp.light
+	light.cost = price.Add(m.ramp.surcharge(wide.Int{}, price))
+	if light.stored = m.capacity.Sub(light.cost); !light.stored.Negative() {
+		light.calls, light.needed = m.coldRoom(price, light.stored)
 	}
 }
 
@@ -139,7 +156,11 @@ func (m *meter) charged(l level, n, now int64) level {
 	cost := m.price(n)
 	if m.ramp != nil {
 		warmer := wide.Min(l.warmth.Add(cost), m.ramp.warm)
-		cost = cost.Add(m.ramp.surcharge(l.warmth, warmer))
+		if n == 1 && l.warmth.Zero() {
+			cost = m.ramp.light.cost
+		} else {
+			cost = cost.Add(m.ramp.surcharge(l.warmth, warmer))
+		}
 		l.warmth = warmer
 	}
 	l.paidUntil = wide.Min(l.paidUntil.Add(cost), wide.Ceiling)
@@ -221,7 +242,11 @@ func (m *meter) room(s State, now int64) (calls, refill int64) {
 		needed = m.price(calls + 1)
 	case stored.Negative():
 	case m.ramp != nil && l.warmth.Less(m.ramp.length):
-		calls, needed = m.coldRoom(l.warmth, stored)
+		if light := &m.ramp.light; stored == light.stored && l.warmth == m.price(1) {
+			calls, needed = light.calls, light.needed
+		} else {
+			calls, needed = m.coldRoom(l.warmth, stored)
+		}
 	default:
 		// One more than is stored passes, and pays later.
 		calls = min(stored.Div(m.perPermit), math.MaxInt64-2) + 1

@@ -36,6 +36,7 @@ type ramp struct {
 	curvature    float64  // the triangle's area over length squared, or k
 	cooling      float64  // warmth lost in a tick of idleness: all of it in P
 	start        float64  // zero with a cold factor
+	light        lightUse
 }
 
 // RampShape returns a WarmUp's length as a share of its period, and its start rate
@@ -104,6 +105,9 @@ func (r *ramp) buys(warmth, beyond, budget wide.Int) wide.Int {
 }
 
 func (r *ramp) cooled(warmth, idle wide.Int) wide.Int {
+	if !idle.Less(warmth.Add(warmth)) {
+		return wide.Int{} // cooling is at least a half
+	}
 	lost := wide.Round(min(idle.Float()*r.cooling, 0x1p126))
 	return wide.Max(warmth.Sub(lost), wide.Int{})
 }

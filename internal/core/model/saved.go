@@ -88,7 +88,7 @@ func (w *window) restore(s State, saved *SavedPart) (State, bool) {
 	}
 	s = w.inherit(s, h, made)
 	if len(h.grants) > 0 {
-		w.head(s).since = min(max(saved.Since, w.horizon(made)-1), h.grants[0].time)
+		s.head(w.at).since = min(max(saved.Since, w.horizon(made)-1), h.grants[0].time)
 	}
 	return w.owe(s, min(saved.Owed, math.MaxInt64-total)), saved.Owed == 0 || total >= w.quota
 }

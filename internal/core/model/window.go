@@ -39,12 +39,19 @@ func newWindow(p *spec.Part, at int, previous *window) *window {
 	return w
 }
 
-func (w *window) begin(s State, _ Start, _ int64) { w.head(s).shape = w.first }
+func (w *window) begin(s State, _ Start, _ int64) { s.head(w.at).shape = w.first }
 
 func (w *window) expired(granted, now int64) bool { return now-granted >= w.period }
 
 // expire drops the entries that no longer count at now.
 func (w *window) expire(l log, now int64) {
+	// No entry is older than since, and reading that spares a look into the ring.
+	if w.expired(l.since, now) {
+		w.dropExpired(l, now)
+	}
+}
+
+func (w *window) dropExpired(l log, now int64) {
 	for l.count > 0 && w.expired(l.timeOf(bitsAt(l.bits, l.bitOf(0))), now) {
 		oldest := l.entry(0)
 		l.dropOldest()
@@ -94,7 +101,7 @@ func (w *window) try(s State, n, now int64) (State, bool) {
 }
 
 func (w *window) due(s State, ahead, n, from int64) int64 {
-	wanted, total := saturatingAdd(ahead, n), w.head(s).total
+	wanted, total := saturatingAdd(ahead, n), s.head(w.at).total
 	if total <= w.quota-wanted {
 		return from
 	}
@@ -239,7 +246,7 @@ func (w *window) room(s State, now int64) (calls, refill int64) {
 }
 
 func (w *window) whole(s State, now int64) int64 {
-	if l := w.log(s); l.count > 0 && l.total <= w.quota {
+	if l := w.log(s); l.count > 0 && l.owed() == 0 {
 		return max(now, After(l.time(int(l.count)-1), w.period))
 	}
 	return w.due(s, 0, w.quota, now)
@@ -283,7 +290,7 @@ func (w *window) recall(s State, horizon, now int64, grants []entry) history {
 func (w *window) inherit(s State, h history, now int64) State {
 	for i, e := range h.grants {
 		s = w.record(s, w.log(s), e.permits, min(e.time, now), e.time)
-		if head := w.head(s); i == 0 {
+		if head := s.head(w.at); i == 0 {
 			head.since = min(head.since, max(h.since, w.horizon(now)))
 		}
 	}
