@@ -18,10 +18,10 @@ func panicOf(f func()) (err error) {
 	return nil
 }
 
-// homemadeZone moves from UTC to ten minutes ahead of it in 1970.
+// homemadeZone moves from UTC to an hour ahead of it in 1970, and has no summer.
 func homemadeZone(name string) *time.Location {
 	header := "TZif" + string(make([]byte, 28)) + "\x00\x00\x00\x01" + "\x00\x00\x00\x02" + "\x00\x00\x00\x02"
-	change, offsets := "\x00\x00\x00\x01\x01", "\x00\x00\x00\x00\x00\x00"+"\x00\x00\x02\x58\x00\x00"
+	change, offsets := "\x00\x00\x00\x01\x01", "\x00\x00\x00\x00\x00\x00"+"\x00\x00\x0e\x10\x00\x00"
 	zone, err := time.LoadLocationFromTZData(name, []byte(header+change+offsets+"X\x00"))
 	if err != nil {
 		panic(err)
@@ -132,6 +132,11 @@ func TestLocalZoneSurvivesItsText(t *testing.T) {
 			t.Errorf("TZ=%s: %s", tz, out)
 		}
 	}
+}
+
+func TestStartRateMayBeTheRateInOtherWords(t *testing.T) {
+	parse(t, "1.1/s warmup 1s from 66/min")
+	parse(t, "66/min warmup 1s from 1.1/s")
 }
 
 func TestPartsAreWhatAllJoined(t *testing.T) {

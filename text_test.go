@@ -188,6 +188,12 @@ func TestHintsForARateAreRates(t *testing.T) {
 	}
 }
 
+func TestHintsAreLeftOutIfNoneWorks(t *testing.T) {
+	_, err := pace.ParseLimit("5Mb/fortnight")
+	says(t, err, "bits or bytes")
+	equal(t, err.Error(), strings.Contains(err.Error(), "try"), false)
+}
+
 func TestUnknownZoneIsNamed(t *testing.T) {
 	for _, name := range []string{"Mars/Olympus_Mons", "PST", "America", "UTC+5.5", "UTC+5:75", "Asia//Tokyo", "../zoneinfo/UTC", "/etc/localtime", "tzdata.zi"} {
 		_, err := pace.ParseLimit("5/calendar day in " + name)

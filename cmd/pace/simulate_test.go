@@ -122,12 +122,13 @@ func TestSimulatedCalendarStartsWhenItIsTold(t *testing.T) {
 		}
 	}
 	for args, want := range map[string]string{
-		`--limit 1/day --start now`:                     "needs a calendar quota",
-		`--limit "1/calendar day" --start 03/04/2027`:   "such as 2027-03-31",
-		`--limit "1/calendar day" --start 2027-02-30`:   "such as 2027-03-31",
-		`--limit "1/calendar day" --start 9999-01-01`:   "from 1970 to 2261",
-		`--limit "1/calendar month" --calls 3000`:       "where the clock ends",
-		`--limit "1/calendar day in Mars/Olympus_Mons"`: "unknown time zone",
+		`--limit 1/day --start now`:                                                "needs a calendar quota",
+		`--limit "1/calendar day" --start 03/04/2027`:                              "such as 2027-03-31",
+		`--limit "1/calendar day" --start 2027-02-30`:                              "such as 2027-03-31",
+		`--limit "1/calendar day" --start 9999-01-01`:                              "from 1970 to 2261",
+		`--limit "9/calendar day" --start 2261-12-31 --load 1/day --duration 5day`: "where the clock ends",
+		`--limit "1/calendar month" --calls 3000`:                                  "where the clock ends",
+		`--limit "1/calendar day in Mars/Olympus_Mons"`:                            "unknown time zone",
 	} {
 		if got := runSimulate(t, args); got.code != 1 || !strings.Contains(got.stderr, want) {
 			t.Errorf("%s: got %q; want a mention of %q", args, got.stderr, want)
