@@ -180,6 +180,7 @@ func (v *visitor) lease(wanted queue.Demand, s *shared.Summary) {
 		if part.PerCall {
 			return
 		}
+		life = min(life, shared.LongestLease(part))
 		if !part.Rate.Infinite() {
 			most = min(most, shared.LeaseShare(part, usage.Remaining, v.Now-v.from))
 		}

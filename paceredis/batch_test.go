@@ -44,6 +44,19 @@ func TestBatches(t *testing.T) {
 			})
 		}
 	}
+	r.run(t, "a flood of tries on one key takes two round trips, however slow", func(t *testing.T) {
+		key := r.key(t, "2000/h")
+		r.latency.Store(int64(20 * ms))
+		var calls []*waiter
+		for range 3000 {
+			calls = append(calls, begin(t, key, 1, 0))
+		}
+		for i, call := range calls {
+			equal(t, "granted", call.end() == nil, i < 2000)
+			equal(t, "Remaining", call.grant.Remaining, max(1999-i, 0))
+		}
+		equal(t, "round trips", r.trips.Load(), 2)
+	})
 	r.run(t, "calls on many keys share a round trip", func(t *testing.T) {
 		keyed := r.process(parse(t, "10/h"))
 		r.occupy(t, keyed)

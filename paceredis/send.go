@@ -138,7 +138,7 @@ func (l *link) read(r *run) error {
 	}
 	answers := reply{rest: text}
 	for i, v := range r.visits {
-		switch answers.read(v) {
+		switch answers.read(v, l.caller) {
 		case foreign:
 			r.errs[i] = errForeign(l.nameOf(v.Key))
 		case repeated:

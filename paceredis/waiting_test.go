@@ -149,6 +149,41 @@ func TestWaiters(t *testing.T) {
 		must(t, line[2].end())
 		equal(t, "time taken", line[2].took <= 3400*ms, true)
 	})
+	for _, limit := range []string{"100/s burst 1", "100/s smooth burst 0", "1/10ms"} {
+		r.run(t, "reach the rate from afar, evenly/"+limit, func(t *testing.T) {
+			r.latency.Store(int64(80 * ms))
+			key := r.key(t, limit)
+			line := make([]*waiter, 200)
+			for i := range line {
+				line[i] = begin(t, key, 1, forever)
+			}
+			for i, w := range line {
+				must(t, w.end())
+				equal(t, "spaced", i < 10 || w.took-line[i-1].took >= 10*ms, true)
+			}
+			equal(t, "the last hundred took a second", (line[199].took - line[99].took).Round(20*ms), time.Second)
+		})
+	}
+	r.run(t, "of several processes keep the rate though the oldest always give up", func(t *testing.T) {
+		r.latency.Store(int64(200 * time.Microsecond))
+		var processes []paceredis.Key
+		for range 4 {
+			processes = append(processes, r.key(t, "50/s burst 1"))
+		}
+		var line []*waiter
+		for i := range 400 {
+			line = append(line, begin(t, processes[i%4], 1, forever))
+			time.AfterFunc(time.Second, line[i].cancel)
+			time.Sleep(10 * ms)
+		}
+		granted := 0
+		for _, w := range line {
+			if w.end() == nil {
+				granted++
+			}
+		}
+		equal(t, "95% of five seconds' worth", granted >= 237, true)
+	})
 	r.run(t, "outlast a short outage", func(t *testing.T) {
 		key := r.drained(t)
 		first, second := begin(t, key, 1, forever), begin(t, key, 1, forever)

@@ -67,6 +67,7 @@ func (l *line) decide(step *Step, v *Visit, now int64) {
 		if w.stamp != 0 && v.Summary.Waiters > 0 {
 			step.Room.Remaining = 0 // what is left belongs to those behind
 		}
+		w.early = step.Wait
 		l.grant(w, step.Receipt, step.Room, v.Limit, now)
 	case Waits:
 		l.stamp(w, v.Summary.Stamp)

@@ -20,9 +20,10 @@ type Config struct {
 	Encode func(*model.Rule) string
 	// CountsPlaces says that the store has a bound on calls in flight.
 	CountsPlaces bool
-	// Unanswered words the error of a call whose context's deadline passed before
-	// the store answered.
-	Unanswered func(ctxErr error) error
+	// Timeout, unless it is 0, bounds how long a call waits for a visit to take it.
+	Timeout time.Duration
+	// Unanswered words the error of a call whose time ran out before the store answered.
+	Unanswered func(cause error) error
 }
 
 // A Client is the lines of one process on one set of keys.

@@ -51,8 +51,24 @@ func (k Key) Acquire(ctx context.Context, verb Verb, n int, maxWait time.Duratio
 		settler = inFlight{&w.holding}
 	}
 	grant := pace.NewGrant(settler)
-	grant.Waited = time.Duration(w.waited)
+	grant.Waited = time.Duration(w.waited + w.early)
+	if w.early > 0 {
+		return sleepOut(ctx, grant, time.Duration(w.early))
+	}
 	return grant, nil
+}
+
+// sleepOut returns a grant that has come early once its time has.
+func sleepOut(ctx context.Context, grant pace.Grant, early time.Duration) (pace.Grant, error) {
+	timer := time.NewTimer(early)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return grant, nil
+	case <-ctx.Done():
+		_ = grant.Cancel(ctx) // if this fails the permits go unused, which is safe
+		return pace.Grant{}, ctx.Err()
+	}
 }
 
 // Pause holds the key's calls in every process. It is sent even if ctx is done.

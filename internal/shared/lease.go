@@ -155,3 +155,12 @@ func LeaseShare(part spec.Part, remaining, overslept int64) float64 {
 	}
 	return share + 0.9*perNano*float64(overslept)
 }
+
+// LongestLease bounds a lease's life under a part. A Window counts leased permits for
+// that much longer, which must not cost a short one more than a hundredth of its quota.
+func LongestLease(part spec.Part) int64 {
+	if part.Kind == spec.Window {
+		return int64(part.Rate.Period / 100)
+	}
+	return model.Lateness
+}

@@ -1,14 +1,20 @@
 package shared
 
 import (
+	"errors"
+
 	"github.com/pace/pace"
 	"github.com/pace/pace/internal/core/model"
 	"github.com/pace/pace/internal/core/queue"
 )
 
-// maxListed bounds each kind of step in a visit, which keeps the store's work on
-// it to about a millisecond. The rest go in the next.
-const maxListed = 256
+const (
+	// maxListed bounds each kind of step in a visit, which keeps the store's work on
+	// it to about a millisecond. The rest go in the next.
+	maxListed = 128
+	// repeatsPerStep is how many steps that repeat the one before count as one.
+	repeatsPerStep = 32
+)
 
 // plan makes the next visit of all that has come up since the last.
 func (l *line) plan(now int64) *Visit {
@@ -29,7 +35,7 @@ func (l *line) plan(now int64) *Visit {
 	if l.stamped.First() == nil {
 		l.progress = now
 	}
-	v.Gap = l.gap(l.client.ticketed.Load(), now)
+	v.Gap, v.Advance = l.gap(l.client.ticketed.Load(), now), l.advance()
 	if l.use.wantsLease && len(v.Steps) == asked && !l.client.CountsPlaces {
 		v.Lease = l.use.demand(l.roundTrip)
 	}
@@ -102,16 +108,24 @@ func (l *line) listStamped(v *Visit, now int64) {
 }
 
 func (l *line) listNewcomers(v *Visit, now int64) {
-	for next, listed := l.newcomers.First(), 0; next != nil; listed++ {
+	for next, listed := l.newcomers.First(), 0; next != nil; {
 		w := waiterOf(next)
-		if listed == maxListed || w.key.View.limit.Load() != v.Limit {
+		if listed >= maxListed*repeatsPerStep || w.key.View.limit.Load() != v.Limit {
 			l.wanted = true
 			return
 		}
-		if next = next.Next(); w.Permits > v.Limit.Rule.Largest {
+		next = next.Next()
+		switch step := w.step(true, now); {
+		case w.Permits > v.Limit.Rule.Largest:
 			l.fail(w, pace.ErrTooLarge)
-		} else {
-			v.Steps = append(v.Steps, w.step(true, now))
+		case l.client.Timeout > 0 && now-w.arrived >= int64(l.client.Timeout):
+			l.fail(w, l.client.Unanswered(errBehind))
+		case len(v.Steps) > 0 && !l.client.CountsPlaces && step.Repeats(&v.Steps[len(v.Steps)-1]):
+			v.Steps, listed = append(v.Steps, step), listed+1
+		default:
+			v.Steps, listed = append(v.Steps, step), listed+repeatsPerStep
 		}
 	}
 }
+
+var errBehind = errors.New("calls on one key come faster than it answers them")

@@ -29,8 +29,8 @@ const (
 
 // schedule is what a line knows of when to visit next.
 type schedule struct {
-	visitAt   int64 // Never if it has no ticket and no places
-	roundTrip int64 // of the last visit
+	visitAt               int64 // Never if it has no ticket and no places
+	roundTrip, tripBefore int64 // of the last visit, and of the one before
 
 	ticketed, noPlace bool
 	firstDue, lastDue int64 // as the last answer had them
@@ -47,11 +47,21 @@ func (s *schedule) gap(lines, now int64) int64 {
 	return max(gap, lines*gapPerLine, s.ahead*max(minGap, s.processes*gapPerProcess))
 }
 
+// advance is a round trip, if that is more than lateness makes up for. One slow trip
+// may be a new connection, so it takes two.
+func (s *schedule) advance() int64 {
+	if trip := min(s.roundTrip, s.tripBefore, maxGap); trip > model.Lateness/2 {
+		return trip
+	}
+	return 0
+}
+
 // reschedule follows an answer. Times count from when the visit began, so the next
 // reaches the store as the first waiter is due, however far away that is.
 func (l *line) reschedule(v *Visit, now int64) {
 	s := &v.Summary
-	l.roundTrip, l.visitAt, l.ahead, l.processes = now-v.began, model.Never, s.Ahead, s.Processes
+	l.tripBefore, l.roundTrip = l.roundTrip, now-v.began
+	l.visitAt, l.ahead, l.processes = model.Never, s.Ahead, s.Processes
 	if l.places > 0 {
 		l.visitAt = v.began + renewEvery
 	}

@@ -50,10 +50,13 @@ type Visit struct {
 	// no line is a probe, which changes nothing.
 	Steps []Step
 
-	Places    int64        // that the process holds, before these steps
-	LastStamp int64        // of its last waiter that has one
-	Gap       int64        // it will be back by then, if anyone is left waiting
-	Lease     queue.Demand // to take ahead, if nobody is
+	Places    int64 // that the process holds, before these steps
+	LastStamp int64 // of its last waiter that has one
+	Gap       int64 // it will be back by then, if anyone is left waiting
+	// Advance is how long before its time a store that is far away may grant a waiter.
+	// Otherwise each round trip would bring no more than the burst and the lateness.
+	Advance int64
+	Lease   queue.Demand // to take ahead, if nobody is
 
 	Summary Summary
 	// Node is for a store with several servers to note the key's.
@@ -126,12 +129,20 @@ type Step struct {
 	Receipt string
 
 	Verdict Verdict
-	Wait    int64 // until a refused call, or for Status a call for one permit, would pass
+	Wait    int64 // until the call, or for Status a call for one permit, may pass
 	Room    model.Room
 	Usage   []model.Usage // for each part of the limit
 
 	waiter *waiter
 	errand *errand
+}
+
+// Repeats reports whether s and the step before it are both tries for one permit,
+// which a store can decide together.
+func (s *Step) Repeats(before *Step) bool { return s.isTry() && before.isTry() }
+
+func (s *Step) isTry() bool {
+	return s.Verb == Take && s.Permits == 1 && s.MaxWait == 0 && s.Stamp == 0
 }
 
 // Verdict is what became of a waiter. The script knows them by number.

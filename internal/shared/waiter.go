@@ -24,6 +24,7 @@ type waiter struct {
 	stamp    int64 // 0 for a newcomer
 	expected int64 // when it was first told that it would be served
 	waited   int64
+	early    int64 // by how much its grant came before its time
 	err      error // in place of a grant
 }
 
@@ -97,6 +98,11 @@ func (l *line) listOf(w *waiter) *queue.Remote {
 }
 
 func (l *line) fail(w *waiter, err error) {
+	// A process keeps its turn until it is served. If callers gave up a little sooner than
+	// their turns came, each process would otherwise be last whenever it looked.
+	if next := w.Next(); next != nil && &w.Waiter == l.stamped.First() {
+		waiterOf(next).stamp = w.stamp
+	}
 	w.err = err
 	l.listOf(w).Finish(&w.Waiter, queue.Abandoned)
 }

@@ -85,8 +85,8 @@ if maxInFlight == 0 then
   local all, at = true, firstVisit
   for i = 1, #KEYS do
     local length = decode('<I4', input, at)
-    if length == 83 then -- one step, with no receipt
-      local _, limit, _, places, _, _, _, leaseCalls, verb, n, _, maxWait, stamp = decode(ONE_STEP, input, at)
+    if length == 91 then -- one step, with no receipt
+      local _, limit, _, places, _, _, _, _, leaseCalls, verb, n, _, maxWait, stamp = decode(ONE_STEP, input, at)
       limit = limits[limit]
       if verb <= PASS and n > 0 and places + leaseCalls + stamp == 0 and limit.code then replies[i] = decide(KEYS[i], limit, n, maxWait) end
     end

@@ -6,6 +6,7 @@ local others -- the other processes' tickets, if there are any
 local mine -- the waiters that it leaves, if there are any
 local from -- calls are judged as of then, so that a late visit costs nothing
 local stamp -- for newcomers
+local advance -- how far ahead of its time a waiter may be granted
 local placesUsed, placesMine
 
 -- forecast returns the soonest that a call can pass behind all who have earlier
@@ -29,16 +30,21 @@ local function describe(verdict, wait)
   return encode(ANSWER, verdict, tightest, wait, calls, refill, 0, '')
 end
 
-local function grant(n, holdsPlace)
-  local parts = key.editions[1]
-  from = max(from, key.paused)
-  local due = from < now and dueOf(parts, 0, 0, n, from) or now
-  chargeAll(key, parts, n, min(n, 1), from, due, now)
-  from, key.credit = due, now - due
-  if holdsPlace then placesUsed, placesMine = placesUsed + 1, placesMine + 1 end
+-- granted answers the calls that were just charged, of which the last was due at due.
+local function granted(permits, due)
+  local parts, counted = key.editions[1], max(due, now)
+  from, key.credit = due, counted - due
   local calls, refill, tightest = roomOf(parts, now)
-  local receipt = receiptOf(parts, n, now, now)
-  return encode(ANSWER, GRANTED, tightest, 0, calls, refill, #receipt, receipt)
+  local receipt = receiptOf(parts, permits, now, counted)
+  return encode(ANSWER, GRANTED, tightest, counted - now, calls, refill, #receipt, receipt)
+end
+
+local function grant(n, holdsPlace)
+  from = max(from, key.paused)
+  local due = (from < now or advance > 0) and dueOf(key.editions[1], 0, 0, n, from) or now
+  chargeAll(key, key.editions[1], n, min(n, 1), from, due, max(due, now))
+  if holdsPlace then placesUsed, placesMine = placesUsed + 1, placesMine + 1 end
+  return granted(n, due)
 end
 
 -- join adds waiters to the ticket. The first to do so say what it waits for.
@@ -56,13 +62,31 @@ local function ask(n, maxWait, at, newcomer, holdsPlace)
   local queueFull = newcomer and (waitersInAll() >= maxWaiters or not mine and others and others.count >= MAX_TICKETS)
   if mine and maxWait == NEVER and not queueFull then return join(n, min(n, 1), 1, at) end
   local due, ahead = forecast(n, at)
+  if due - now <= min(advance, maxWait) and placeFor(ahead) and not mine then return grant(n, holdsPlace) end
   local lacksOnlyAPlace = due <= now and not placeFor(ahead)
-  if due <= now and not lacksOnlyAPlace and not mine then return grant(n, holdsPlace) end
   if due - now > maxWait or maxWait == 0 then
     return describe((lacksOnlyAPlace or not placeFor(0)) and NO_PLACE or LATE, max(due - now, 1))
   end
   if queueFull then return describe(QUEUE_FULL, max(due - now, 1)) end
   return join(n, min(n, 1), 1, at, n, lacksOnlyAPlace and NEVER or min(due, now + 2 ^ 63))
+end
+
+-- tryMany answers a run of tries for one permit as they would be one by one: how many
+-- pass, one answer for those, and one for the rest. A flood then costs what one call does.
+local function tryMany(count)
+  local parts, passed, most, permits, calls = key.editions[1], 0, mine and 0 or count, 0, 0
+  if others then permits, calls = owed(others, stamp) end
+  local since, middle, text = max(from, key.paused), most, ''
+  while passed < most do
+    if dueOf(parts, permits + middle - 1, calls + middle - 1, 1, since) <= now then passed = middle else most = middle - 1 end
+    middle = ceil((passed + most) / 2)
+  end
+  if passed > 0 then
+    local due = dueOf(parts, passed - 1, passed - 1, 1, since)
+    chargeAll(key, parts, passed, passed, since, since, now)
+    text = granted(passed, due)
+  end
+  return encode('<d', passed) .. text .. (passed < count and describe(LATE, max(forecast(1, stamp) - now, 1)) or '')
 end
 
 local function amend(verb, permits, calls, span, receipt, limit)
@@ -89,6 +113,7 @@ local function lease(permits, calls)
   if from < now then from, life = max(from, key.paused, now - LATENESS / 2), LATENESS / 2 end
   for i = 1, #parts do
     local rule = parts[i].rule
+    if rule.code == WINDOW then life = min(life, floor(rule.period / 100)) end
     if rule.code == CALENDAR and Calendar.endsBy(parts[i], now, now + life) then return end
     local left, perNano = rule.kind.room(parts[i], now), rule.nano / rule.permit
     local most = min(left / 8, max(left / 1024, perNano * 1e9)) + (rule.kind == Meter and (now - from) * perNano * 0.9 or 0)
@@ -116,7 +141,7 @@ end
 
 local function visit(name, at)
   local _, limit, steps, places, lastStamp, gap, leasePermits, leaseCalls
-  _, limit, steps, places, lastStamp, gap, leasePermits, leaseCalls, at = decode(VISIT, input, at)
+  _, limit, steps, places, lastStamp, gap, advance, leasePermits, leaseCalls, at = decode(VISIT, input, at)
   if limit == 0 then return string.char(PLAIN) end -- a probe
   key, limit = open(name), limits[limit]
   if not key then return string.char(FOREIGN) end
@@ -136,6 +161,8 @@ local function visit(name, at)
     if verb == TAKE or verb == PASS then
       latest = stamped == 0 and stamp or max(min(stamped, stamp), latest)
       answers[#answers + 1] = ask(permits, span, latest, stamped == 0, verb == TAKE and maxInFlight > 0)
+    elseif verb == TRIES then
+      answers[#answers + 1] = tryMany(calls)
     elseif verb == BEHIND then
       join(permits, calls, span, latest, 0, now) -- if all before them were served, the process comes back at once
     elseif verb == STATUS then
