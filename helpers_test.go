@@ -214,7 +214,7 @@ type call struct {
 	at     time.Duration
 }
 
-// join starts a call and returns once it has its answer or its place in line.
+// join starts a call and returns once it has its answer or is in line.
 func (s *subject) join(n int, maxWait time.Duration) *call {
 	ctx, cancel := context.WithCancel(s.t.Context())
 	c := &call{t: s.t, cancel: cancel, done: make(chan struct{})}

@@ -60,7 +60,7 @@ func TestSettleAfterDoneStillActs(t *testing.T) {
 
 func TestTryAndWaitNeedAPlaceAndHoldNone(t *testing.T) {
 	withPlaces(t, 1, func(t *testing.T, s *subject) {
-		equal(t, "tries", s.TryAcquire(1) && s.TryAcquire(1), true)
+		equal(t, "tries", s.TryAcquire(1) && s.TryAcquire(2), true)
 		must(t, s.Wait(t.Context()))
 		s.wantInFlight(0)
 
@@ -75,7 +75,7 @@ func TestTryAndWaitNeedAPlaceAndHoldNone(t *testing.T) {
 }
 
 func TestPlacesGoToWaitersInOrder(t *testing.T) {
-	withPlaces(t, 2, func(t *testing.T, s *subject) {
+	withPlaces(t, 2, func(_ *testing.T, s *subject) {
 		for i, c := range s.joinMany(8) {
 			c.endsAt(time.Duration(max(i-1, 0))*second, nil)
 			if i > 0 {
@@ -88,7 +88,7 @@ func TestPlacesGoToWaitersInOrder(t *testing.T) {
 }
 
 func TestPermitsAreTakenWhenThePlaceIs(t *testing.T) {
-	onEachKind(t, func(t *testing.T, s *subject) {
+	onEachKind(t, func(_ *testing.T, s *subject) {
 		first, line := s.take(1), s.joinMany(2)
 		time.Sleep(time.Minute)
 		first.Done()

@@ -33,7 +33,7 @@ func (p *plan) add(rule *model.Rule, n, due, from int64) {
 
 func (b *backlog) earnSteps() { b.steps = min(b.steps+stepsPerCall, max(mostSteps, b.count)) }
 
-// earliest returns the first time that no pause forbids.
+// earliest returns the first time, from now on, that no pause forbids.
 func (l *Line) earliest(now int64) int64 { return max(now, l.pausedUntil) }
 
 // Forecast returns when the permits of a new call for n would be due. It may end
