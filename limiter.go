@@ -138,11 +138,12 @@ func (l *Limiter) Reset() { reset(l, 0) }
 // Status reports the limiter's state and takes nothing.
 func (l *Limiter) Status() Status {
 	fast := l.fast.Load()
-	// As in swap, the word is read before the clock.
-	if word, now := fast.word.Load(), l.now(); word != parked && fast.Frame.Covers(now) {
-		word, _ = fast.Frame.Try(word, 0, now) // which forgets idle time beyond the burst
-		if room := fast.Frame.Room(word, now); room.Remaining > 0 {
-			return Status{Remaining: narrow(room.Remaining)}
+	if word := fast.word.Load(); word != parked { // as in swap, it is read before the clock
+		if now := l.now(); fast.Frame.Covers(now) {
+			word, _ = fast.Frame.Try(word, 0, now) // which forgets idle time beyond the burst
+			if room := fast.Frame.Room(word, now); room.Remaining > 0 {
+				return Status{Remaining: narrow(room.Remaining)}
+			}
 		}
 	}
 	return status(l, 0)
