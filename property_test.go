@@ -69,6 +69,10 @@ func (d dice) part(kind refKind, perCall bool, interval float64) (limit pace.Lim
 	case kind == refWindow:
 		part.period = max(time.Duration(min(interval*float64(burst), float64(year))), 1)
 		limit, part.rate = pace.Window(burst, part.period), big.NewRat(int64(burst), int64(part.period))
+	case kind == refCalendar:
+		// A history keeps to one unit, as a calendar cannot tell when its grants were made.
+		part.period, part.rate = time.Hour, big.NewRat(int64(burst), int64(time.Hour))
+		limit = pace.Calendar(burst, pace.Hour, nil)
 	case kind == refBucket:
 		limit = pace.Bucket(rate, burst)
 	case d.IntN(3) == 0:
@@ -82,16 +86,24 @@ func (d dice) part(kind refKind, perCall bool, interval float64) (limit pace.Lim
 	return limit, part
 }
 
-// shape is the kinds of a limit's parts. No two are alike, so that SetLimit can
-// pair them in only one way.
+// shape is the kinds of a limit's parts. No two are alike, and a Window and a
+// Calendar count different things, so that SetLimit can pair them in only one way.
 type shape []int
 
-func (d dice) shape() shape { return d.Perm(6)[:pick(d, 1, 1, 2, 3)] }
+func (d dice) shape() shape {
+	kinds := d.Perm(6)[:pick(d, 1, 1, 2, 3)]
+	for i, kind := range kinds {
+		if kinds[i] = kind%3 + kind/3*int(refKinds); refKind(kind%3) == refWindow && d.IntN(3) == 0 {
+			kinds[i] += int(refCalendar - refWindow)
+		}
+	}
+	return kinds
+}
 
 func (d dice) limit(kinds shape, interval float64) (pace.Limit, []refPart) {
 	limits, parts := make([]pace.Limit, len(kinds)), make([]refPart, len(kinds))
 	for i, kind := range kinds {
-		limits[i], parts[i] = d.part(refKind(kind%3), kind >= 3, interval)
+		limits[i], parts[i] = d.part(refKind(kind)%refKinds, refKind(kind) >= refKinds, interval)
 	}
 	return pace.All(limits...), parts
 }
@@ -200,7 +212,7 @@ func (u *duel) settle() {
 	u.granted = slices.Delete(u.granted, i, i+1)
 	actual := u.permits()
 	for _, p := range u.ref.parts {
-		if p.kind == refWindow && !p.perCall { // the reference pays an overrun one period at a time
+		if p.logs() && !p.perCall { // the reference pays an overrun one period at a time
 			actual = int(min(int64(actual), 5*saturated(p.burst)))
 		}
 	}
@@ -237,7 +249,8 @@ func (u *duel) upset() {
 		u.ref.readmit()
 	default:
 		u.interval = pick(u.dice, u.interval, u.interval, u.dice.interval())
-		if limit, parts := u.dice.limit(u.kinds, u.interval); limit != u.limit {
+		// The reference pays what is owed one period at a time.
+		if limit, parts := u.dice.limit(u.kinds, u.interval); limit != u.limit && !u.ref.wouldOweLong(parts) {
 			u.note("set %v", limit)
 			u.limit = limit
 			must(u.t, u.setLimit(limit))
@@ -309,6 +322,8 @@ func (p *refPart) checkSpansFrom(t *testing.T, grants []spending) {
 		bound := plus(p.burst, times(p.rate, ratio(span+1))) // grant times are rounded up
 		if p.kind == refWindow {
 			bound = times(p.burst, ratio(span/p.period+1))
+		} else if p.kind == refCalendar {
+			bound = times(p.burst, ratio(last.at/p.period-grants[0].at/p.period+1))
 		}
 		if span < 0 || ratio(counted).Cmp(bound) > 0 {
 			t.Fatalf("%d permits in %v; the bound is %s", counted, span, bound.FloatString(3))

@@ -20,6 +20,8 @@ const (
 	refSmooth refKind = iota
 	refBucket
 	refWindow
+	refCalendar // a window whose grants expire at the next whole period
+	refKinds
 )
 
 type refPart struct {
@@ -74,21 +76,34 @@ func (p *refPart) cost(n int) int64 {
 	return int64(n)
 }
 
+func (p *refPart) logs() bool { return p.kind == refWindow || p.kind == refCalendar }
+
+// expiry returns when a grant stops counting. A history starts at a whole day.
+func (p *refPart) expiry(granted time.Duration) time.Duration {
+	if p.kind == refCalendar {
+		granted = granted.Truncate(p.period)
+	}
+	return later(granted, p.period)
+}
+
 // room is the balance, or for a window what its log leaves.
 func (p *refPart) room() *big.Rat {
-	if p.kind != refWindow {
+	if !p.logs() {
 		return p.balance
 	}
-	room := minus(p.burst, ratio(p.owed))
+	room := p.burst
 	for _, e := range p.log {
 		room = minus(room, ratio(e.permits))
 	}
-	return room
+	if p.kind == refCalendar {
+		room = greater(room, ratio(0))
+	}
+	return minus(room, ratio(p.owed))
 }
 
 // due returns when the part has n permits, which it can hold.
 func (p *refPart) due(n int, now time.Duration) time.Duration {
-	if p.kind != refWindow {
+	if !p.logs() {
 		missing := minus(ratio(0), p.balance)
 		if p.kind == refBucket {
 			missing = plus(missing, ratio(p.cost(n)))
@@ -97,7 +112,7 @@ func (p *refPart) due(n int, now time.Duration) time.Duration {
 	}
 	w := *p
 	for w.room().Cmp(ratio(p.cost(n))) < 0 && now != forever {
-		now = later(w.log[0].at, p.period)
+		now = p.expiry(w.log[0].at)
 		w.expire(now)
 	}
 	return now
@@ -105,14 +120,19 @@ func (p *refPart) due(n int, now time.Duration) time.Duration {
 
 // expire drops the grants that no longer count. What is owed takes their room.
 func (p *refPart) expire(now time.Duration) {
-	for len(p.log) > 0 && now-p.log[0].at >= p.period && now != forever {
-		freed := p.log[0].at + p.period
-		p.log = p.log[1:]
+	for len(p.log) > 0 && now >= p.expiry(p.log[0].at) && now != forever {
+		freed := p.expiry(p.log[0].at)
+		for len(p.log) > 0 && p.expiry(p.log[0].at) == freed {
+			p.log = p.log[1:]
+		}
 		p.repay(freed)
 	}
 }
 
 func (p *refPart) repay(now time.Duration) {
+	if p.owed == 0 {
+		return
+	}
 	if paid := min(p.owed, saturated(plus(p.room(), ratio(p.owed)))); paid > 0 {
 		p.owed, p.log = p.owed-paid, append(slices.Clip(p.log), refEntry{now, paid, nil})
 	}
@@ -121,7 +141,7 @@ func (p *refPart) repay(now time.Duration) {
 func (p *refPart) grant(call *refCall, now time.Duration) {
 	permits := p.cost(call.n)
 	p.balance = minus(p.balance, ratio(permits))
-	if p.kind == refWindow && permits > 0 {
+	if p.logs() && permits > 0 {
 		p.log = append(slices.Clip(p.log), refEntry{now, permits, call})
 	}
 	call.lacked = append(call.lacked, p.inTicks(minus(p.burst, p.balance))/p.inTicks(ratio(1)))
@@ -137,14 +157,14 @@ func (p *refPart) inTicks(permits *big.Rat) float64 {
 func (p *refPart) ticks() *big.Rat { return new(big.Rat).SetInt(p.rate.Denom()) }
 
 func (p *refPart) overrun(permits int64, now time.Duration) {
-	if p.balance = minus(p.balance, ratio(permits)); p.kind == refWindow {
+	if p.balance = minus(p.balance, ratio(permits)); p.logs() {
 		p.owed += permits
 		p.repay(now)
 	}
 }
 
 func (p *refPart) refund(permits int64, call *refCall, lacked float64, now time.Duration) {
-	if p.kind != refWindow {
+	if !p.logs() {
 		rest := over(new(big.Rat).SetInt(wide.Round(max(lacked, 0)*p.inTicks(ratio(1))).Big()), p.ticks())
 		rest = minus(greater(rest, ratio(p.cost(call.n))), times(p.rate, ratio(now-call.at)))
 		p.balance = lesser(plus(p.balance, lesser(ratio(permits), greater(rest, ratio(0)))), p.burst)
@@ -325,6 +345,15 @@ func (r *reference) settle(call *refCall, actual int, cancel bool) {
 	}
 }
 
+func (r *reference) wouldOweLong(parts []refPart) bool {
+	for i, p := range parts {
+		if r.parts[i].owed > 0 && min(r.parts[i].owed, saturated(times(ratio(r.parts[i].owed), over(p.rate, r.parts[i].rate)))) > 20*saturated(p.burst) {
+			return true
+		}
+	}
+	return false
+}
+
 // setLimit moves to parts of the same kinds, in the same order.
 func (r *reference) setLimit(parts []refPart) {
 	old, fresh := r.parts, r.keyed && r.idle()
@@ -343,7 +372,7 @@ func (r *reference) setLimit(parts []refPart) {
 			}
 		}
 		p.balance, p.log = lesser(over(floor(times(balance, p.ticks())), p.ticks()), p.burst), old[i].log
-		if p.expire(r.now); p.kind == refWindow {
+		if p.expire(r.now); p.logs() {
 			p.overrun(saturated(owed), r.now)
 		}
 	}

@@ -24,6 +24,10 @@ func TestSetLimitKeepsUsage(t *testing.T) {
 			{"a new kind starts as new", "10/min", "10/min burst 10", 10},
 			{"an added part leaves the old alone", "10/min", "99/s, 10/min", 6},
 			{"so does a dropped one", "5 calls/min, 10/min", "10/min", 6},
+			{"a new Window counts what any old one remembers", "10/day", "100/s, 30/30day", 26},
+			{"in either order", "10/day", "30/30day, 100/s", 26},
+			{"and so does a Calendar", "10/day", "30/calendar month", 26},
+			{"which hands its count on too", "10/calendar month", "30/day", 26},
 			{"parts may change places", "10/s burst 10, 99/s burst 50", "99/s burst 50, 10/s burst 20", 6},
 		} {
 			s := newSubject(c.from)

@@ -1,7 +1,10 @@
 package pace_test
 
 import (
+	"context"
 	"math"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -159,5 +162,70 @@ func TestRefundSurvivesANewRate(t *testing.T) {
 		s.set("7/min burst 20")
 		must(t, grant.Settle(t.Context(), 2))
 		s.wantRemaining(8)
+	})
+}
+
+func TestOldGrantsCannotBeTurnedIntoABurst(t *testing.T) {
+	onBoth(t, func(t *testing.T, newSubject maker) {
+		s := newSubject("10/s burst 10")
+		var hanging []*pace.Grant
+		for s.elapsed() < time.Minute {
+			hanging = append(hanging, s.take(1))
+		}
+		granted := 0
+		for _, grant := range hanging {
+			must(t, grant.Cancel(t.Context()))
+			granted += s.drain()
+		}
+		time.Sleep(second)
+		equal(t, "grants at once and in the next second are at most 20", granted+s.drain() <= 20, true)
+	})
+}
+
+// settling has workers take an estimate, work for a while and settle at the true
+// cost. It returns the true cost of what they did in a minute, once under way.
+func settling(s *subject, workers, estimate, actual int, work, span time.Duration) (perMinute float64) {
+	var done atomic.Int64
+	var group sync.WaitGroup
+	ctx, stop := context.WithCancel(s.t.Context())
+	for range workers {
+		group.Go(func() {
+			for {
+				grant, err := s.Acquire(ctx, estimate)
+				if err != nil {
+					return
+				}
+				time.Sleep(work)
+				if err := grant.Settle(ctx, actual); err == nil {
+					done.Add(int64(actual))
+				}
+			}
+		})
+	}
+	time.Sleep(span / 4)
+	before := done.Load()
+	time.Sleep(span)
+	perMinute = float64(done.Load()-before) / span.Minutes()
+	stop()
+	group.Wait()
+	return perMinute
+}
+
+func TestEstimateAndSettleKeepsABucketsRate(t *testing.T) {
+	onBoth(t, func(t *testing.T, newSubject maker) {
+		// Calls take a third of the time in which the bucket refills.
+		if got := settling(newSubject("60000/min burst 60000"), 200, 2000, 400, 20*second, time.Hour); got < 0.95*60000 || got > 1.02*60000 {
+			t.Fatalf("%v a minute", got)
+		}
+	})
+}
+
+func TestOverrunsArePaidInFull(t *testing.T) {
+	onBoth(t, func(t *testing.T, newSubject maker) {
+		for _, text := range []string{"60000/min", "60000/calendar minute"} {
+			if got := settling(newSubject(text), 100, 1000, 3000, 5*second, time.Hour); math.Abs(got/60000-1) > 0.05 {
+				t.Fatalf("%s: %v a minute", text, got)
+			}
+		}
 	})
 }

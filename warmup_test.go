@@ -16,6 +16,8 @@ type refWarmUp struct {
 	stable, period, storable *big.Rat // nanoseconds
 	threshold, most, slope   *big.Rat
 
+	growsTo *big.Rat // with a default burst, the most time that it stores once warm
+
 	coldness, paidUntil *big.Rat
 }
 
@@ -35,11 +37,19 @@ func (w *refWarmUp) triangle() *big.Rat {
 	return over(times(times(side, side), w.slope), ratio(2))
 }
 
+// stores is the most idle time that it keeps.
+func (w *refWarmUp) stores() *big.Rat {
+	if w.growsTo == nil {
+		return w.storable
+	}
+	return greater(w.storable, lesser(times(minus(w.most, w.coldness), w.stable), w.growsTo))
+}
+
 // acquire returns the time of the grant.
 func (w *refWarmUp) acquire(n int, now time.Duration) time.Duration {
-	if idle := minus(minus(ratio(now), w.storable), w.paidUntil); idle.Sign() > 0 {
+	if idle := minus(minus(ratio(now), w.stores()), w.paidUntil); idle.Sign() > 0 {
 		w.coldness = lesser(plus(w.coldness, times(idle, over(w.most, w.period))), w.most)
-		w.paidUntil = plus(w.paidUntil, idle)
+		w.paidUntil = minus(ratio(now), w.stores())
 	}
 	granted, before := max(now, time.Duration(saturated(ceiling(w.paidUntil)))), w.triangle()
 	w.coldness = minus(w.coldness, lesser(ratio(n), w.coldness))
@@ -52,8 +62,14 @@ func (d dice) warmUp(interval float64) (pace.Limit, *refWarmUp, float64) {
 	rate, exact := d.rate(interval)
 	// A period of a few nanoseconds would be cooled by rounding alone.
 	period, coldFactor, burst := 20+d.duration(1000*max(interval, 1)), d.size(10), d.size(20)-1
-	limit := pace.WarmUp(rate, period).WithColdFactor(float64(coldFactor)).WithBurst(burst)
-	return limit, newRefWarmUp(exact, period, coldFactor, burst), float64(burst) + float64(period)/interval
+	limit := pace.WarmUp(rate, period).WithColdFactor(float64(coldFactor))
+	if d.IntN(2) == 0 || interval < 1e4 { // where 10 ms are too many permits to drain
+		return limit.WithBurst(burst), newRefWarmUp(exact, period, coldFactor, burst), float64(burst) + float64(period)/interval
+	}
+	burst = int(saturated(times(exact, ratio(10*ms))))
+	ref := newRefWarmUp(exact, period, coldFactor, burst)
+	ref.growsTo = lesser(ratio(second), times(ratio(20), ref.stable))
+	return limit, ref, float64(burst) + float64(period)/interval
 }
 
 func TestWarmUpPaysTheAreaUnderItsPriceLine(t *testing.T) {
@@ -81,6 +97,10 @@ func TestWarmUpKeepsItsOwnPromises(t *testing.T) {
 	forSeeds(t, func(t *testing.T, d dice, build builder, _ bool) {
 		interval := min(d.interval(), float64(time.Hour))
 		limit, _, permits := d.warmUp(interval)
+		if rate, _ := d.rate(interval); d.IntN(3) == 0 {
+			start := pace.Per(rate.Permits()/float64(d.size(1e6)), rate.Period())
+			limit = pace.WarmUp(rate, d.duration(permits*interval)).WithStartRate(start).WithBurst(d.size(50))
+		}
 		s := build(t, limit)
 		for range 20 {
 			time.Sleep(d.duration(2 * permits * interval))
