@@ -87,25 +87,30 @@ func BenchmarkCeiling(b *testing.B) {
 	const processes, ceiling, settling, length = 4, 50_000, 300 * ms, time.Second
 	for _, limit := range [][2]string{{"bucket", "50000/s burst 5000"}, {"window", "5000/100ms"}} {
 		for _, offered := range []int{40_000, 75_000} {
-			b.Run(fmt.Sprintf("%s,offered=%d/%s", limit[0], offered, inRedis), func(b *testing.B) {
-				a := newArena(b, inRedis, storetest.Job{Limit: parse(b, limit[1])})
-				a.hire(processes, storetest.Load{Every: processes * time.Second / time.Duration(offered), Permits: 1}).start()
-				time.Sleep(settling)
-				before, from := a.scripts(), time.Now()
-				time.Sleep(length)
-				trips, took := a.scripts()-before, time.Since(from)
-				a.stop()
-				figures{
-					"trips/s/process": float64(trips) / processes / took.Seconds(),
-					"%possible":       percent(len(grants(a.workers, from, took)), float64(min(offered, ceiling))*took.Seconds()),
-				}.report(b)
-			})
+			for _, store := range []string{inMemory, inRedis} {
+				b.Run(fmt.Sprintf("%s,offered=%d/%s", limit[0], offered, store), func(b *testing.B) {
+					a := newArena(b, store, storetest.Job{Limit: parse(b, limit[1])})
+					a.hire(processes, storetest.Load{Every: processes * time.Second / time.Duration(offered), Permits: 1}).start()
+					time.Sleep(settling)
+					before, from := a.scripts(), time.Now()
+					time.Sleep(length)
+					trips, took := a.scripts()-before, time.Since(from)
+					a.stop()
+					figures{
+						"trips/s/process": float64(trips) / processes / took.Seconds(),
+						"%possible":       percent(len(grants(a.workers, from, took)), float64(min(offered, ceiling))*took.Seconds()),
+					}.report(b)
+				})
+			}
 		}
 	}
 }
 
 // scripts returns how many the server has run. On one key, each is a round trip.
 func (a *arena) scripts() (total int) {
+	if a.server == nil {
+		return 0
+	}
 	stats := a.server.Client().InfoMap(a.b.Context(), "commandstats")
 	check(a.b, stats.Err())
 	for _, command := range []string{"cmdstat_evalsha", "cmdstat_eval"} {

@@ -151,6 +151,7 @@ func BenchmarkKilledWaiter(b *testing.B) {
 				w.Go()
 				redistest.Eventually(b, "it waits", func() bool { return a.waiters() > i })
 			}
+			time.Sleep(time.Until(due) - 20*ms) // any sooner, and its ticket has lapsed by then
 			a.workers[0].Kill()
 			redistest.Eventually(b, "the second passes", func() bool { return len(a.workers[1].Records()) > 0 })
 			a.stop()

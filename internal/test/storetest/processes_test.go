@@ -147,6 +147,7 @@ var failing = []behaviour{
 			p.Go()
 			s.eventually(func() string { return unless(s.status(l).Waiters > 0, "it does not wait") })
 			behind := s.begin(l, 1, pace.Forever)
+			time.Sleep(time.Until(due) - longestGap) // about its last look
 			p.Kill()
 			behind.passes()
 			late := time.Since(due)
