@@ -72,12 +72,12 @@ func BenchmarkEstimates(b *testing.B) {
 	}
 }
 
-// BenchmarkGivingUp offers twice the rate from four processes, by callers who cancel after a second.
+// BenchmarkGivingUp offers twice the rate from eight processes, by callers who cancel after a second.
 func BenchmarkGivingUp(b *testing.B) {
 	const perSecond, seconds = 200, 5
 	sideBySide(b, "twice-the-rate", func(b *testing.B) (all []figures) {
-		load := storetest.Load{Every: 4 * time.Second / (2 * perSecond), Permits: 1, MaxWait: pace.Forever, GiveUp: time.Second}
-		arenas, began := race(b, "200/s burst 5", seconds*time.Second, func(a *arena) { a.hire(4, load) })
+		load := storetest.Load{Every: 8 * time.Second / (2 * perSecond), Permits: 1, MaxWait: pace.Forever, GiveUp: time.Second}
+		arenas, began := race(b, "200/s burst 1", seconds*time.Second, func(a *arena) { a.hire(8, load) })
 		for i, a := range arenas {
 			total, worst := 0, math.MaxInt
 			for second := range time.Duration(seconds) {
