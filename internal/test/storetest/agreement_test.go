@@ -18,12 +18,14 @@ var seeds = flag.Uint64("seeds", 15, "how many random histories each agreement t
 // A shared store gives the answers of a Key to the same random calls. The limits
 // are so slow that the two clocks differ by nothing that counts.
 func TestSharedStoresAgreeWithMemory(t *testing.T) {
-	t.Parallel()
-	runTogether(t, group{sharedStores, []behaviour{
-		{"under one limit", agreement(1, false)},
-		{"under a limit that changes", agreement(1, true)},
-		{"under three limits in turn", agreement(3, false)},
-	}})
+	runTogether(t,
+		group{sharedStores, []behaviour{
+			{"under one limit", agreement(oneLimit)},
+			{"under a limit that changes", agreement(changingLimit)},
+			{"under the limits of three processes", agreement(threeProcesses)},
+		}},
+		group{[]*store{aNode, aCluster}, []behaviour{{"under three plans", agreement(threePlans)}}},
+	)
 }
 
 func randomLimit(random *rand.Rand, zone *time.Location) pace.Limit {
@@ -48,36 +50,74 @@ func randomLimit(random *rand.Rand, zone *time.Location) pace.Limit {
 // twins are a shared limiter and the Key that it must agree with.
 type twins struct{ shared, memory Limiter }
 
-// A history is the calls so far, for the report of a disagreement.
+// A history is one run of random calls.
 type history struct {
 	*scene
-	steps     []string
-	grants    [][2]*pace.Grant
-	processes int
-	refused   bool // some process may remember a refusal
+	random *rand.Rand
+	steps  []string
+	grants []twinGrants
+	parted bool // the answers have differed
+
+	// settlingMoves says that a grant's process settles it under its own limit, as it
+	// knows no other. A Keyed knows the key's latest.
+	settlingMoves bool
 }
 
-func agreement(processes int, changes bool) func(*scene) {
+type twinGrants struct {
+	by             twins
+	shared, memory *pace.Grant
+}
+
+func (h *history) randomLimit() pace.Limit { return randomLimit(h.random, h.midday().Location()) }
+
+// agreement is given what makes a history's state, and returns who makes each call on it.
+func agreement(begin func(*history) (next func() twins)) func(*scene) {
 	return func(s *scene) {
-		zone := s.midday().Location()
 		for seed := range *seeds {
-			random := rand.New(rand.NewPCG(seed, uint64(processes)))
-			first := randomLimit(random, zone)
-			keys := NewKeyed(first, Bounds{})
-			all := []twins{{s.fresh(first.String()), keys.For("")}}
-			for len(all) < processes {
-				limit := randomLimit(random, zone)
-				all = append(all, twins{s.another(limit.String()), keys.Under(limit).For("")})
-			}
-			h := &history{scene: s, processes: processes, steps: []string{fmt.Sprint("seed ", seed)}}
-			for range 40 {
-				l := all[random.IntN(processes)]
-				if changes && random.IntN(8) == 0 {
-					h.setLimit(l, randomLimit(random, zone))
-				}
-				h.step(l, random)
+			h := &history{scene: s, random: rand.New(rand.NewPCG(seed, 0)), steps: []string{fmt.Sprint("seed ", seed)}}
+			for i, next := 0, begin(h); i < 40 && !h.parted; i++ {
+				h.step(next())
 			}
 		}
+	}
+}
+
+func oneLimit(h *history) func() twins {
+	limit := h.randomLimit()
+	l := twins{h.fresh(limit.String()), NewKeyed(limit, Bounds{}).For("")}
+	return func() twins { return l }
+}
+
+func changingLimit(h *history) func() twins {
+	l := oneLimit(h)()
+	return func() twins {
+		if h.random.IntN(8) == 0 {
+			h.setLimit(l, h.randomLimit())
+		}
+		return l
+	}
+}
+
+func threePlans(h *history) func() twins {
+	limits := []pace.Limit{h.randomLimit(), h.randomLimit(), h.randomLimit()}
+	shared, memory := h.freshKeys(limits[0].String()), NewKeyed(limits[0], Bounds{})
+	return func() twins {
+		if i := h.random.IntN(len(limits)); i > 0 {
+			return twins{shared.Under(limits[i]).For(""), memory.Under(limits[i]).For("")}
+		}
+		return twins{shared.For(""), memory.For("")}
+	}
+}
+
+func threeProcesses(h *history) func() twins {
+	limits := []pace.Limit{h.randomLimit(), h.randomLimit(), h.randomLimit()}
+	h.fresh(limits[0].String())
+	h.settlingMoves = true
+	memory := NewKeyed(limits[0], Bounds{})
+	return func() twins {
+		// Each is new, and so remembers no refusal that another has since undone.
+		limit := limits[h.random.IntN(len(limits))]
+		return twins{h.another(limit.String()), memory.Under(limit).For("")}
 	}
 }
 
@@ -92,37 +132,35 @@ func (h *history) setLimit(l twins, limit pace.Limit) {
 	h.compareStatus(l)
 }
 
-func (h *history) step(l twins, random *rand.Rand) {
-	switch roll := random.IntN(100); {
+func (h *history) step(l twins) {
+	switch roll := h.random.IntN(100); {
 	case roll < 55:
-		h.acquire(l, random.IntN(13))
+		h.acquire(l, h.random.IntN(13))
 	case roll < 80 && len(h.grants) > 0:
-		i, actual := random.IntN(len(h.grants)), random.IntN(14)-2
-		h.steps = append(h.steps, fmt.Sprintf("settle grant %d at %d (below 0 is Cancel)", i, actual))
-		for _, grant := range h.grants[i] {
-			if actual < 0 {
-				h.cancel(grant)
-			} else {
-				h.settle(grant, actual)
-			}
-		}
-		h.noticed()
+		h.correct(h.random.IntN(len(h.grants)), h.random.IntN(14)-2)
 	case roll < 83:
 		h.note(l, "Reset")
 		h.reset(l.shared)
 		h.reset(l.memory)
-		h.noticed()
 	default:
 		h.compareStatus(l)
 	}
 }
 
-// noticed waits until every process has forgotten the refusals that it has seen.
-func (h *history) noticed() {
-	if h.refused {
-		time.Sleep(refusalLife)
+// correct cancels a grant if actual is below zero, and else settles it.
+func (h *history) correct(grant, actual int) {
+	g := h.grants[grant]
+	if h.settlingMoves {
+		h.compareStatus(g.by)
 	}
-	h.refused = false
+	h.steps = append(h.steps, fmt.Sprintf("settle grant %d at %d", grant, actual))
+	for _, twin := range []*pace.Grant{g.shared, g.memory} {
+		if actual < 0 {
+			h.cancel(twin)
+		} else {
+			h.settle(twin, actual)
+		}
+	}
 }
 
 func (h *history) acquire(l twins, n int) {
@@ -133,12 +171,12 @@ func (h *history) acquire(l twins, n int) {
 	wantRefusal, _ := errors.AsType[*pace.RefusedError](wantErr)
 	switch {
 	case gotErr == nil && wantErr == nil:
-		h.agree(got.Remaining == want.Remaining && got.Piece == want.Piece && h.near(got.Refill, want.Refill), got, want)
-		h.grants = append(h.grants, [2]*pace.Grant{&got, &want})
+		h.agree(got.Remaining == want.Remaining && got.Piece == want.Piece && h.near(got.Refill, want.Refill),
+			[]any{got.Remaining, got.Piece, got.Refill}, []any{want.Remaining, want.Piece, want.Refill})
+		h.grants = append(h.grants, twinGrants{l, &got, &want})
 	case gotRefusal != nil && wantRefusal != nil:
 		h.agree(gotRefusal.Remaining == wantRefusal.Remaining && h.near(gotRefusal.RetryAfter, wantRefusal.RetryAfter), *gotRefusal, *wantRefusal)
 		h.steps[len(h.steps)-1] += ": refused"
-		h.refused = h.processes > 1
 	default:
 		h.agree(errors.Is(gotErr, pace.ErrTooLarge) && errors.Is(wantErr, pace.ErrTooLarge), gotErr, wantErr)
 		h.steps[len(h.steps)-1] += ": too large"
@@ -162,7 +200,8 @@ func (h *history) near(a, b time.Duration) bool {
 
 func (h *history) agree(same bool, shared, memory any) {
 	h.Helper()
-	if !same {
-		h.Fatalf("%s\nthe store says %+v\nmemory says    %+v", strings.Join(h.steps, "\n"), shared, memory)
+	if !same && !h.parted {
+		h.parted = true
+		h.Errorf("%s\nthe store says %+v\nmemory says    %+v", strings.Join(h.steps, "\n"), shared, memory)
 	}
 }

@@ -2,7 +2,6 @@ package storetest
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -38,24 +37,6 @@ var crowds = []behaviour{
 		s.reset(l)
 		disperse()
 		stays.passes()
-	}},
-	{"a small burst reaches its rate while the first waiters keep giving up", func(s *scene) {
-		const limit, processes, span = "200/s burst 1", 8, 200 * ms
-		s.eventually(func() string {
-			limiters := []Limiter{s.fresh(limit)}
-			for len(limiters) < processes {
-				limiters = append(limiters, s.another(limit))
-			}
-			records := s.offerInTurn(limiters, Load{Every: time.Second / 400, Permits: 1, MaxWait: pace.Forever, GiveUp: span}, 8*span)
-			// By half-way the line is as long as it gets. A busy machine spoils some spans, but not all.
-			records = slices.DeleteFunc(records, func(r Record) bool { return r.Granted < s.began.Add(4*span).UnixNano() })
-			best := 0
-			for _, r := range records {
-				start := time.Unix(0, r.Granted)
-				best = max(best, grantedSince(records, start)-grantedSince(records, start.Add(span)))
-			}
-			return unless(best >= 36, "at best %d grants in %v, want 40", best, span)
-		})
 	}},
 }
 

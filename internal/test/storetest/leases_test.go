@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"testing"
 	"time"
 
 	"github.com/pace/pace"
@@ -11,6 +12,8 @@ const (
 	// heat is how many calls in a row make a key hot.
 	heat = 200
 )
+
+func TestLeases(t *testing.T) { runTogether(t, group{everyStore, leases}) }
 
 // hot calls l so fast that a shared limiter takes leases, and returns one more grant.
 func (s *scene) hot(l Limiter, n int) *pace.Grant {

@@ -25,7 +25,7 @@ func (s *scene) launch(loads ...Load) []*Process {
 	s.Helper()
 	var processes []*Process
 	for _, load := range loads {
-		processes = append(processes, Start(s, s.job(load)))
+		processes = append(processes, Start(s.T, s.job(load)))
 	}
 	for _, p := range processes {
 		p.Go()
@@ -104,7 +104,7 @@ var competing = []behaviour{
 		l := s.fresh("10k/day")
 		job := s.job(Load{Callers: 1, Calls: calls, Permits: 1})
 		job.Dies = true
-		p := Start(s, job)
+		p := Start(s.T, job)
 		p.Go()
 		<-p.Ended()
 		// A lease is a small share of what remains.
@@ -141,7 +141,7 @@ var failing = []behaviour{
 	{"the ticket of one that is killed is passed on within a second of when it was due", func(s *scene) {
 		s.onTime(time.Second, func() time.Duration {
 			l := s.fresh("10/4s")
-			p := Start(s, s.job(Load{Callers: 3, Permits: 10, MaxWait: pace.Forever}))
+			p := Start(s.T, s.job(Load{Callers: 3, Permits: 10, MaxWait: pace.Forever}))
 			s.take(l, 10)
 			due := time.Now().Add(4 * time.Second)
 			p.Go()

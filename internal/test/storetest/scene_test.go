@@ -27,7 +27,9 @@ type scene struct {
 	*testing.T
 	store   *store
 	servers []string
-	bounds  Bounds // for the limiters that are made from now on
+	pulse   *pulse      // nil in memory
+	excused func() bool // whether a failure is the machine's; see [punctual]
+	bounds  Bounds      // for the limiters that are made from now on
 
 	// The state under test.
 	began time.Time
@@ -326,16 +328,10 @@ func (c *call) leaves() {
 // offer runs a load on l until it is through or length has passed.
 func (s *scene) offer(l Limiter, load Load, length time.Duration) []Record {
 	s.Helper()
-	return s.offerInTurn([]Limiter{l}, load, length)
-}
-
-// offerInTurn deals the callers out to several processes' limiters.
-func (s *scene) offerInTurn(limiters []Limiter, load Load, length time.Duration) []Record {
-	s.Helper()
 	ctx, stop := context.WithCancel(s.Context())
 	defer stop()
 	defer time.AfterFunc(length, stop).Stop()
 	var granted Log
-	s.must(load.Run(ctx, func(caller int) pace.Acquirer { return limiters[caller%len(limiters)] }, granted.Add))
+	s.must(load.Run(ctx, func(int) pace.Acquirer { return l }, granted.Add))
 	return granted.Records()
 }

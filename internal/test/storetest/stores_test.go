@@ -15,7 +15,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// These tests mostly sleep, so many more can run at once than there are cores.
-	if err := flag.Set("test.parallel", "48"); err != nil {
+	if err := flag.Set("test.parallel", "32"); err != nil {
 		log.Fatal(err)
 	}
 	Main(m)
@@ -63,7 +63,7 @@ type group struct {
 func TestBehaviour(t *testing.T) {
 	t.Parallel()
 	runTogether(t,
-		group{everyStore, slices.Concat(verbs, waiting, noticing, settling, changing, warming, calendars, inFlight, leases, wrappers, overload)},
+		group{everyStore, slices.Concat(verbs, waiting, noticing, settling, changing, warming, calendars, inFlight, wrappers, overload)},
 		group{keyLikeStores, slices.Concat(disagreeing, likeAKey)},
 		group{keyedStores, plans},
 	)
@@ -88,14 +88,21 @@ func run(t *testing.T, schedule func(*testing.T), groups []group) {
 		}
 		t.Run(store.name, func(t *testing.T) {
 			schedule(t)
-			var servers []string
+			stage := scene{T: t, store: store}
 			if store.servers != nil {
-				servers = store.servers(t)
+				stage.servers = store.servers(t)
+			}
+			if !store.inMemory() {
+				stage.pulse = takePulse(stage)
 			}
 			for _, b := range behaviours {
 				t.Run(b.name, func(t *testing.T) {
 					schedule(t)
-					play := func(t *testing.T) { b.test(&scene{T: t, store: store, servers: servers}) }
+					play := func(t *testing.T) {
+						s := stage
+						s.T = t
+						b.test(&s)
+					}
 					if store.inMemory() {
 						synctest.Test(t, play) // where no time passes unseen, so every margin is nil
 					} else {

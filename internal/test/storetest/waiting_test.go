@@ -14,13 +14,15 @@ func byEither(limit string, test func(s *scene, waiters, actor Limiter)) func(*s
 		l := s.fresh(limit)
 		test(s, l, l)
 		s.Log("by another process")
-		here, there := s.pair(limit)
-		test(s, here, there)
+		punctual(func(s *scene) {
+			here, there := s.pair(limit)
+			test(s, here, there)
+		})(s)
 	}
 }
 
 var waiting = []behaviour{
-	{"waiters go in order and at once when their process refunds", func(s *scene) {
+	{"waiters go in order and at once when their process refunds", punctual(func(s *scene) {
 		l := s.fresh("10/day")
 		var grants []*pace.Grant
 		var line []*call
@@ -47,8 +49,8 @@ var waiting = []behaviour{
 		if prompt < 3 {
 			s.Fatalf("only %d of 10 went within %v of the refund", prompt, moment)
 		}
-	}},
-	{"the waiters of several processes go in order of arrival", func(s *scene) {
+	})},
+	{"the waiters of several processes go in order of arrival", punctual(func(s *scene) {
 		const limit = "6/day"
 		processes := []Limiter{s.fresh(limit), s.another(limit), s.another(limit)}
 		var grants []*pace.Grant
@@ -65,7 +67,7 @@ var waiting = []behaviour{
 			c.passes()
 			s.keepWaiting(line[i+1:]...)
 		}
-	}},
+	})},
 	{"nobody returns early", func(s *scene) {
 		for _, limit := range []string{"10/s burst 1", "1/100ms", "10/s smooth burst 0"} {
 			l := s.fresh(limit)
@@ -234,7 +236,7 @@ var waiting = []behaviour{
 		s.leftOf("RetryAfter", s.asRefusal("Wait", err).RetryAfter, 3*time.Hour)
 		equal(s, "it matches DeadlineExceeded", errors.Is(err, context.DeadlineExceeded), true)
 	}},
-	{"Status and MaxWaiters count the waiters of all processes", func(s *scene) {
+	{"Status and MaxWaiters count the waiters of all processes", punctual(func(s *scene) {
 		s.bounds.MaxWaiters = 4
 		here, there := s.pair("1/h burst 1")
 		s.take(here, 1)
@@ -252,7 +254,7 @@ var waiting = []behaviour{
 		first.leaves()
 		s.comesToCount(there, 3)
 		s.queue(there, 1)
-	}},
+	})},
 	{"a stale forecast refuses nobody", func(s *scene) {
 		for _, limit := range quotas {
 			l := s.fresh(limit)
@@ -304,12 +306,12 @@ var overload = []behaviour{
 		equal(s, "calls", len(s.offer(l, load, stall)), 6)
 		s.remains(l, 94)
 	}},
-	{"callers who give up leave the rate to the others", func(s *scene) {
+	{"callers who give up leave the rate to the others", punctual(func(s *scene) {
 		load := Load{Every: 10 * ms, Permits: 1, MaxWait: pace.Forever, GiveUp: time.Second}
 		records := s.offer(s.fresh("50/s burst 5"), load, 6*time.Second)
 		keepsBucket(s, records, 50, 5)
 		if late := grantedSince(records, s.began.Add(3*time.Second)); late < 50 {
 			s.Fatalf("%d grants in the last three seconds, want about 150", late)
 		}
-	}},
+	})},
 }

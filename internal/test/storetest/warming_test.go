@@ -49,13 +49,13 @@ var warming = []behaviour{
 		}
 	}},
 	{"oversleeping is not idleness", func(s *scene) {
-		const interval, run = 5 * ms, 8
-		for _, limit := range []string{"200/s burst 1", "200/s smooth burst 0"} {
+		const interval, run = 20 * ms, 4
+		for _, limit := range []string{"50/s burst 1", "50/s smooth burst 0"} {
 			l := s.fresh(limit)
 			// If lateness were lost, every run of calls would be slow by the sum of it.
 			s.eventually(func() string {
 				var times []time.Time
-				for range 10 * run {
+				for range 7 * run {
 					s.must(l.Wait(s.Context()))
 					times = append(times, time.Now())
 				}
@@ -64,7 +64,7 @@ var warming = []behaviour{
 					spans = append(spans, times[i+run].Sub(times[i]))
 				}
 				slices.Sort(spans)
-				quick := spans[len(spans)/8]
+				quick := spans[len(spans)/4]
 				return unless(quick <= run*interval, "%s: even a quick run of %d calls takes %v", limit, run, quick)
 			})
 		}
