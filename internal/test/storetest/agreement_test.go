@@ -65,6 +65,7 @@ type history struct {
 
 type twinGrants struct {
 	by             twins
+	permits        int
 	shared, memory *pace.Grant
 }
 
@@ -150,7 +151,9 @@ func (h *history) step(l twins) {
 // correct cancels a grant if actual is below zero, and else settles it.
 func (h *history) correct(grant, actual int) {
 	g := h.grants[grant]
-	if h.settlingMoves {
+	// A store keeps no trace of a limit that has granted nothing, so it charges the overrun
+	// of such a grant to the key's latest limit. That is the grant's own from here.
+	if h.settlingMoves || g.permits == 0 {
 		h.compareStatus(g.by)
 	}
 	h.steps = append(h.steps, fmt.Sprintf("settle grant %d at %d", grant, actual))
@@ -173,13 +176,14 @@ func (h *history) acquire(l twins, n int) {
 	case gotErr == nil && wantErr == nil:
 		h.agree(got.Remaining == want.Remaining && got.Piece == want.Piece && h.near(got.Refill, want.Refill),
 			[]any{got.Remaining, got.Piece, got.Refill}, []any{want.Remaining, want.Piece, want.Refill})
-		h.grants = append(h.grants, twinGrants{l, &got, &want})
+		h.grants = append(h.grants, twinGrants{l, n, &got, &want})
 	case gotRefusal != nil && wantRefusal != nil:
 		h.agree(gotRefusal.Remaining == wantRefusal.Remaining && h.near(gotRefusal.RetryAfter, wantRefusal.RetryAfter), *gotRefusal, *wantRefusal)
 		h.steps[len(h.steps)-1] += ": refused"
 	default:
 		h.agree(errors.Is(gotErr, pace.ErrTooLarge) && errors.Is(wantErr, pace.ErrTooLarge), gotErr, wantErr)
 		h.steps[len(h.steps)-1] += ": too large"
+		h.compareStatus(l) // only memory has put the key under this limit for it
 	}
 }
 

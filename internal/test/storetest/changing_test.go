@@ -119,6 +119,20 @@ var disagreeing = []behaviour{
 			equal(s, "a try under "+turn.limit, s.try(s.another(turn.limit), 1), turn.passes)
 		}
 	}},
+	{"a look under a limit of another kind forgets nothing", func(s *scene) {
+		s.take(s.fresh("10/day"), 10)
+		s.status(s.another("1/h burst 5"))
+		s.remains(s.another("30/day"), 20)
+	}},
+	{"a grant from before Reset stays void when the key changes its limit", func(s *scene) {
+		here := s.fresh("10/day")
+		old := s.take(here, 5)
+		s.reset(here)
+		s.take(s.another("20/day"), 6)
+		s.remains(here, 4)
+		s.cancel(old)
+		s.remains(here, 4)
+	}},
 	{"a pause and Reset hold under every limit", func(s *scene) {
 		here, there := s.fresh("10/day"), s.another("1/h burst 5")
 		s.take(here, 3)
