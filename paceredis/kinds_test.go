@@ -277,3 +277,24 @@ func TestExtremesSaturate(t *testing.T) {
 		})
 	}
 }
+
+func TestHugeOverrunOnALongLogIsPaidInFull(t *testing.T) {
+	r := newTrialRig(t)
+	r.run(t, "over many periods", func(t *testing.T) {
+		key, local := r.key(t, "300/s"), pace.New(parse(t, "300/s"))
+		for i := range 200 {
+			time.Sleep(3 * ms)
+			want, err := local.Acquire(t.Context(), 1)
+			must(t, err)
+			if got := take(t, key, 1); i == 199 {
+				must(t, got.Settle(t.Context(), 1_000_000))
+				must(t, want.Settle(t.Context(), 1_000_000))
+			}
+		}
+		for _, idle := range []time.Duration{0, 700 * ms, 2500 * ms, 3000 * time.Second, 330 * time.Second, 400 * ms, 400 * ms} {
+			time.Sleep(idle)
+			must(t, key.Pause(t.Context(), 0)) // which writes the key
+			equal(t, "status", statusOf(t, key), local.Status())
+		}
+	})
+}

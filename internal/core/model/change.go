@@ -168,13 +168,3 @@ func (p *part) recallFrom(olds []part, s State, now int64) (best history) {
 	}
 	return best
 }
-
-// Dropped returns the limiting parts of From that no part of To continues.
-func (c *Change) Dropped() (dropped []spec.Part) {
-	for i, p := range c.From.parts {
-		if !slices.Contains(c.origins[:len(c.To.parts)], int8(i)) {
-			dropped = append(dropped, *p.spec)
-		}
-	}
-	return dropped
-}

@@ -9,14 +9,14 @@ import (
 )
 
 const (
-	// WarmBurst and WarmStore bound what a WarmUp stores by default once it is warm,
-	// in permits and in time. With less, one that sheds calls which come at random
-	// loses so much time that it never warms. A second is what Smooth stores.
+	// WarmBurst is the most permits that a WarmUp stores by default once it is warm.
+	// With fewer, one that sheds calls which come at random never warms.
 	WarmBurst = 20
+	// WarmStore bounds that in time. It is what Smooth stores.
 	WarmStore = int64(time.Second)
-	// GuestDebt is the longest that another limit's large call holds up a Smooth or
+	// guestDebt is the longest that another limit's large call holds up a Smooth or
 	// WarmUp, unless one permit takes longer.
-	GuestDebt = int64(time.Minute)
+	guestDebt = int64(time.Minute)
 )
 
 // meter is the arithmetic of Smooth, WarmUp and Bucket.
@@ -206,7 +206,7 @@ func (m *meter) charge(s State, c charge) State {
 		most := m.time(c.now)
 		if !m.payFirst {
 			cost := l.paidUntil.Sub(m.caughtUp(before, c.now).paidUntil)
-			most = most.Add(wide.Min(cost, wide.Max(m.time(GuestDebt), m.price(1))))
+			most = most.Add(wide.Min(cost, wide.Max(m.time(guestDebt), m.price(1))))
 		}
 		l.paidUntil = wide.Min(l.paidUntil, wide.Max(before.paidUntil, most))
 	}

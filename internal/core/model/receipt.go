@@ -58,12 +58,6 @@ func (r *Rule) Record(grant *Receipt, s *State, n, now int64) {
 	}
 }
 
-// Receipt is Rule.Receipt on the word that Try has just returned.
-func (f *Frame) Receipt(word, n, now int64) (grant Receipt) {
-	f.Record(&grant, word, n, now)
-	return grant
-}
-
 // Record is Rule.Record on the word that Try has just returned.
 func (f *Frame) Record(grant *Receipt, word, n, now int64) {
 	lack := word + f.capacity - (now-f.base)*f.perNano

@@ -1,8 +1,12 @@
 package model
 
 import (
+	"math"
 	"slices"
 	"testing"
+	"time"
+
+	"github.com/pace/pace/internal/core/spec"
 )
 
 func TestUsedUpWindowIsSmall(t *testing.T) {
@@ -20,7 +24,7 @@ func TestUsedUpWindowIsSmall(t *testing.T) {
 }
 
 func TestFullLogReusesItsMemory(t *testing.T) {
-	k := newKey(t, "1T/1us", 0)
+	k := newKey(t, "1G/1us", 0)
 	equal(t, "allocations in ten periods", testing.AllocsPerRun(20, func() {
 		for range 10_000 {
 			k.now++
@@ -34,7 +38,7 @@ func TestFullLogReusesItsMemory(t *testing.T) {
 func TestLogErrsOnlyOnTheSafeSide(t *testing.T) {
 	const period = second
 	for _, gap := range []int64{period / 150, period / 600, period / 5000} {
-		k, random := newKey(t, "1T/s, 2T/min", 0), seeded(int(gap))
+		k, random := newKey(t, "1G/s, 2G/min", 0), seeded(int(gap))
 		var grants []Receipt
 		since := func(start int64) (sum int64) {
 			for i := len(grants) - 1; i >= 0 && grants[i].Time > start; i-- {
@@ -123,4 +127,63 @@ func TestLeasesThatOverlapAreAllReturned(t *testing.T) {
 		k.Return(&k.state, lease, 9, 9, k.now)
 	}
 	equal(t, "remaining", k.remaining(), 92)
+}
+
+// Every verb, at every size, must leave a log that adds up and survives a save.
+func TestLogStaysSoundWhateverIsDoneToIt(t *testing.T) {
+	for seed := range 120 {
+		random := seeded(seed)
+		upTo := func(most int64) int64 { return int64(math.Pow(float64(min(most, 1<<62)), random.Float64())) }
+		period := upTo(math.MaxInt64)
+		anyRule := func() *Rule {
+			window := func() spec.Part {
+				return spec.NewWindow(upTo(1<<random.IntN(63)), time.Duration(period/2+upTo(period)))
+			}
+			return Compile([]spec.Part{window(), spec.NewCalendar(upTo(1e9), spec.Hour, spec.Zone{}), window()}[:1+random.IntN(3)], nil)
+		}
+		k, grants := &key{Rule: anyRule(), t: t}, []Receipt{{}}
+		k.Begin(&k.state, Fresh, 0)
+		for step := range 1500 {
+			k.now += min(random.Int64N(period/(1+int64(seed)*9)+2), 1e14)
+			switch n, move := upTo(k.Largest/(1+int64(seed)*9)+1), random.IntN(400); {
+			case move == 0:
+				change := NewChange(k.Rule, anyRule())
+				change.Apply(&k.state, Fresh, k.now)
+				k.Rule = change.To
+			case move == 1:
+				k.Overrun(&k.state, upTo(math.MaxInt64), k.now)
+			case move < 40:
+				k.Lease(&k.state, n, 1, k.now, k.now, k.now+Lateness)
+			case move < 80:
+				k.cancel(grants[random.IntN(len(grants))])
+			case move < 250:
+				k.Guest(&k.state, n, 1, k.now)
+			case k.try(n):
+				grants = append(grants, k.Receipt(&k.state, n, k.now))
+			}
+			if equal(t, "refused only if there is a wait", k.remaining() == 0, k.wait(1) > 0); step%50 == 0 {
+				k.checkLogs()
+			}
+		}
+	}
+}
+
+func (k *key) checkLogs() {
+	saved := k.Save(&k.state)
+	for i, p := range k.parts {
+		w, isWindow := p.kind.(*window)
+		if !isWindow {
+			continue
+		}
+		var logged int64
+		for _, permits := range saved[i].Permits {
+			equal(k.t, "an entry holds something", permits > 0, true)
+			logged += permits
+		}
+		equal(k.t, "total", w.log(k.state).total, logged+saved[i].Owed)
+		equal(k.t, "owes only when full", saved[i].Owed == 0 || logged >= w.quota, true)
+	}
+	restored := &key{Rule: k.Rule, t: k.t, now: k.now}
+	equal(k.t, "fits", k.Restore(&restored.state, saved), true)
+	equal(k.t, "usage once restored", slices.Equal(k.Usage(&restored.state, k.now), k.Usage(&k.state, k.now)), true)
 }
