@@ -77,7 +77,7 @@ func TestFairSharesByWeight(t *testing.T) {
 		"sizes":          {{1, 20, 1, 1, 0}, {1, 20, 17, 17, 0}, {2, 3, 5, 5, 0}},
 		"one at a time":  {{1, 50, 10, 10, 0}, {3, 1, 1, 1, 0}, {1, 1, 20, 20, 0}},
 		"only lone ones": {{1, 1, 1, 1, 0}, {4, 1, 2, 2, 0}, {2, 1, 7, 7, 0}},
-		"overruns":       {{1, 20, 1, 9, work}, {1, 20, 3, 3, work}, {1, 1, 1, 12, 0}},
+		"overruns":       {{1, 200, 1, 9, work}, {1, 200, 3, 3, work}, {1, 1, 1, 12, 0}},
 		"refunds":        {{1, 20, 12, 3, 0}, {1, 20, 3, 3, 0}},
 	}
 	for _, text := range []string{"100/s smooth burst 0", "100/s burst 20", "100/s"} {
