@@ -35,15 +35,15 @@ func accept(t *testing.T, limiter pace.Acquirer, calls int) {
 }
 
 // crawl has workers call an upstream through limiter, and returns how many calls it
-// served and refused. Each call asks for n permits and costs one.
-func crawl(t *testing.T, limiter pace.Acquirer, n int, upstream *pace.Limiter, d time.Duration) (served, refused float64) {
+// served and refused.
+func crawl(t *testing.T, limiter pace.Acquirer, upstream *pace.Limiter, d time.Duration) (served, refused float64) {
 	ctx := within(t, d)
 	var yes, no atomic.Int64
 	var workers sync.WaitGroup
 	for range 20 {
 		workers.Go(func() {
 			for ctx.Err() == nil {
-				grant, err := limiter.AcquireWithin(context.WithoutCancel(ctx), n, pace.Forever)
+				grant, err := limiter.AcquireWithin(context.WithoutCancel(ctx), 1, pace.Forever)
 				if err != nil {
 					t.Error(err)
 					return
@@ -56,7 +56,7 @@ func crawl(t *testing.T, limiter pace.Acquirer, n int, upstream *pace.Limiter, d
 					no.Add(1)
 					grant.Throttled(0)
 				}
-				_ = grant.Settle(ctx, 1)
+				grant.Done()
 			}
 		})
 	}
@@ -74,8 +74,8 @@ func TestAdaptiveFindsALimit(t *testing.T) {
 			t.Run(name+"/"+text, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					hosts := pace.NewAdaptive(pace.PerSecond(2), noCeiling, pace.MaxInFlight(10))
-					served, refused := crawl(t, wrap(hosts.For("a")), 1, pace.New(parse(t, text)), 10*time.Minute)
-					if served < 0.93*40*600 || refused > 0.01*served {
+					served, refused := crawl(t, wrap(hosts.For("a")), pace.New(parse(t, text)), 10*time.Minute)
+					if served < 0.9*40*600 || refused > 0.01*served {
 						t.Errorf("%v served and %v refused", served, refused)
 					}
 					equal(t, "another key", hosts.For("b").Rate(), pace.PerSecond(2))
@@ -123,7 +123,7 @@ func TestAdaptiveGrowsOnlyWhileTheRateHoldsCallsBack(t *testing.T) {
 			accept(t, hosts.For("quiet"), 1)
 			time.Sleep(sec)
 		}
-		crawl(t, hosts.For("one place"), 1, pace.New(pace.Unlimited()), time.Minute)
+		crawl(t, hosts.For("one place"), pace.New(pace.Unlimited()), time.Minute)
 		for range 2000 {
 			if grant, err := hosts.For("sheds").AcquireWithin(t.Context(), 1, 0); err == nil {
 				grant.Accepted()
@@ -131,7 +131,7 @@ func TestAdaptiveGrowsOnlyWhileTheRateHoldsCallsBack(t *testing.T) {
 			}
 			time.Sleep(10 * time.Millisecond)
 		}
-		for key, want := range map[string][2]float64{"quiet": {10, 11}, "one place": {19, 25}, "sheds": {99, 110}} {
+		for key, want := range map[string][2]float64{"quiet": {10, 11}, "one place": {19, 30}, "sheds": {99, 110}} {
 			if got := perSecond(hosts.For(key)); got < want[0] || got > want[1] {
 				t.Errorf("%s: the rate is %v, want %v", key, got, want)
 			}

@@ -33,10 +33,13 @@ const (
 
 	// slope is the growth in a second for each unit of distance from the knee, where
 	// distance is the log of their ratio. It sets how often the limit is tested.
-	slope = 0.06
+	slope = 0.05
 	// creep is the growth in a second at the knee, at one call a second. It falls with
 	// the root of the rate, so that among clients of one upstream the small catch up.
 	creep = 0.003
+	// haste is added to that if the cut went far under the refused rate. Such a knee is
+	// a rough guess, and not worth lingering at.
+	haste = 0.01
 
 	// margin is how far a cut goes under the accepted rate, to let the upstream
 	// recover, and how far the knee is under the refused one.
@@ -76,6 +79,7 @@ type Controller struct {
 	rate, ceiling float64
 	knee          float64 // 0 until the first episode
 	proven        float64 // the rate that was accepted up to the last episode
+	doubt         float64 // from 0 to 1, of the knee
 	busy          float64 // the recent share of calls that waited
 
 	accepted tally
@@ -148,7 +152,9 @@ func (c *Controller) growth(call Call) float64 {
 	}
 	distance := math.Log(c.rate / c.knee)
 	past := max(distance, 0) // well past the knee, the old limit is plainly gone
-	return min(fastest, creep/math.Sqrt(c.rate/call.Permits)+slope*math.Abs(distance)+past*past)
+	calls := c.rate / call.Permits
+	atKnee := creep/math.Sqrt(calls) + haste*c.doubt*min(calls, 1)
+	return min(fastest, atKnee+slope*math.Abs(distance)+past*past)
 }
 
 // Refused records a call that was refused as too fast, with its Retry-After or 0. It
@@ -189,6 +195,8 @@ func (c *Controller) cut(end float64) {
 	c.proven = min(max(c.accepted.rate(end), e.refused*deepest/(1+e.blackout), least), e.refused)
 	// A sliding window for a while passes only what it did a period ago, which may be
 	// little. The sustained rate sees through that.
-	c.knee = max(c.proven, min(e.refused/margin, 2*c.proven), c.accepted.sustained())
+	c.knee = max(c.proven, min(e.refused/margin, 2*c.proven), c.accepted.sustained(end))
+	depth := math.Log(e.refused / c.proven)
+	c.doubt = min(depth*depth, 1)
 	c.rate = max(c.proven/e.margin, least)
 }

@@ -56,7 +56,7 @@ func between(t *testing.T, what string, got, low, high float64) {
 
 func TestTheNumbersInTheDesignNote(t *testing.T) {
 	c := newClient(110)
-	c.accepted = tally{begun: true, since: -10, permits: 1000}
+	c.accepted = tally{begun: true, first: -10, since: -10, permits: 1000}
 	c.Refused(Call{Permits: 1}, 1.0001)
 	between(t, "rate", c.Rate(), 94.5, 95.5)
 	between(t, "knee", c.knee, 104.5, 105.5)

@@ -3,6 +3,7 @@ package learn
 // tally counts accepted permits, by the times at which their calls were sent.
 type tally struct {
 	begun bool
+	first float64
 
 	since, permits float64 // from the last episode on, fading past the horizon
 
@@ -11,7 +12,7 @@ type tally struct {
 
 func (t *tally) begin(now float64) {
 	if !t.begun {
-		*t = tally{begun: true, since: now, spanBegan: now}
+		*t = tally{begun: true, first: now, since: now, spanBegan: now}
 	}
 }
 
@@ -38,5 +39,8 @@ func (t *tally) rate(end float64) float64 {
 	return t.permits / max(end-t.since, instant)
 }
 
-// sustained returns a rate that was lately accepted over a whole horizon.
-func (t *tally) sustained() float64 { return max(t.inSpan, t.inLastSpan) / horizon }
+// sustained returns a rate that was lately accepted over a whole horizon, or over
+// the time since the first call if that is shorter, but at least a second.
+func (t *tally) sustained(end float64) float64 {
+	return max(t.inSpan, t.inLastSpan) / min(max(end-t.first, 1), horizon)
+}
