@@ -16,7 +16,7 @@
 //
 // Say that 110 a second is refused, and 100 a second was accepted. The rate drops to
 // 95, with the knee at 105. It is back at 100 in 11 s, and meets the limit again. If
-// the limit has risen instead, it passes the knee after 50 s, and 400 a minute later.
+// the limit has risen instead, it passes the knee after 45 s, and 400 after 80 s.
 //
 // A window that is used up refuses everything for a while. That blackout counts as
 // time in which nothing was accepted, which turns the window's quota into a rate.
@@ -34,18 +34,20 @@ const (
 	// slope is the growth in a second for each unit of distance from the knee, where
 	// distance is the log of their ratio. It sets how often the limit is tested.
 	slope = 0.05
-	// creep is the growth in a second at the knee, at one call a second. It falls with
-	// the root of the rate, so that among clients of one upstream the small catch up.
-	creep = 0.003
-	// haste is added to that if the cut went far under the refused rate. Such a knee is
+	// creep is the growth in a second at the knee, which is left in a minute or so.
+	creep = 0.0004
+	// catchUp is added to that, over the root of the calls a second, so that among the
+	// clients of one upstream the small gain on the large.
+	catchUp = 0.003
+	// haste is added too if the cut went far under the refused rate. Such a knee is
 	// a rough guess, and not worth lingering at.
 	haste = 0.01
 
 	// margin is how far a cut goes under the accepted rate, to let the upstream
 	// recover, and how far the knee is under the refused one.
 	margin = 1.05
-	// crowdedMargin is for an episode short of the knee. The limit has fallen, or
-	// another client wants a share of it.
+	// crowdedMargin is for an episode at a rate that was accepted before. The limit has
+	// fallen, or another client wants a share of it.
 	crowdedMargin = 1.2
 	// deepest is the least share of the refused rate that counts as accepted, without
 	// a blackout. A count that says less comes from idleness or from few calls.
@@ -115,6 +117,9 @@ func (c *Controller) Pace() float64 {
 	return c.rate
 }
 
+// safe reports whether the rate is one that the upstream has accepted.
+func (c *Controller) safe() bool { return c.rate < c.proven }
+
 // Accepted records a call that the upstream served.
 func (c *Controller) Accepted(call Call) {
 	if e := &c.episode; e.open {
@@ -130,7 +135,7 @@ func (c *Controller) Accepted(call Call) {
 	}
 	c.accepted.advance(call.Sent)
 	c.accepted.add(call.Permits)
-	c.strays.accepted(c.rate < c.proven)
+	c.strays.accepted(c.safe())
 	if c.busy -= c.busy / busyCalls; call.Waited {
 		c.busy += 1.0 / busyCalls
 	}
@@ -153,7 +158,7 @@ func (c *Controller) growth(call Call) float64 {
 	distance := math.Log(c.rate / c.knee)
 	past := max(distance, 0) // well past the knee, the old limit is plainly gone
 	calls := c.rate / call.Permits
-	atKnee := creep/math.Sqrt(calls) + haste*c.doubt*min(calls, 1)
+	atKnee := creep + catchUp/math.Sqrt(calls) + haste*c.doubt*min(calls, 1)
 	return min(fastest, atKnee+slope*math.Abs(distance)+past*past)
 }
 
@@ -166,12 +171,12 @@ func (c *Controller) Refused(call Call, retryAfter float64) (pause bool) {
 			return firm
 		}
 		c.accepted.begin(call.Sent)
-		if !firm && c.strays.forgive(c.rate < c.proven, c.rate/call.Permits) {
+		if !firm && c.strays.forgive(c.safe(), c.rate/call.Permits) {
 			return false
 		}
 		c.strays.clear()
 		*e = episode{open: true, began: call.Answered, refused: c.rate, margin: margin, size: call.Permits}
-		if c.rate < c.knee {
+		if c.safe() {
 			e.margin = crowdedMargin
 		}
 		c.cut(call.Sent)
