@@ -24,35 +24,19 @@ type Limiter struct {
 	maxWaiters int
 	wall       model.Wall // the clock's, bound once
 	fast       atomic.Pointer[fastPath]
-	_          [cacheLine]byte // what is above is only read
+	emptyUntil atomic.Int64    // no permit is due before this time; 0 if that is not known
+	waiting    atomic.Bool     // somebody may be in line
+	_          [cacheLine]byte // what is above is seldom written
 
 	// A call under the lock writes these, so they lie together.
-	mu     sync.Mutex
-	latest int64      // the time of the last opening
-	words  [6]uint64  // the memory of the line's State, if that is small
-	line   queue.Line // its State is out of date while the fast path is open
+	mu          sync.Mutex
+	latest      int64        // the time of the last opening
+	lockedCalls int64        // since the limit was set
+	released    atomic.Int64 // places, ever
+	collected   int64        // those of them that the line has been given
+	words       [4]uint64    // the memory of the line's State, if that is small
+	line        queue.Line   // its State is out of date while the fast path is open
 }
-
-// fastPath is the way past the lock. While a lone Smooth or Bucket has no waiters
-// and no pause, its state is the fast path's word; otherwise the word is parked.
-type fastPath struct {
-	queue.Packing
-	_    [cacheLine]byte // writes to the word must not evict what is only read
-	word atomic.Int64
-	_    [cacheLine]byte
-}
-
-const (
-	cacheLine = 64
-	parked    = model.Reserved
-)
-
-// noFastPath is shared by the limiters that have none. Its word stays parked.
-var noFastPath = func() *fastPath {
-	fast := new(fastPath)
-	fast.word.Store(parked)
-	return fast
-}()
 
 // New returns a limiter for limit. It panics with the error of [Limit.Validate].
 func New(limit Limit, opts ...Option) *Limiter {
@@ -120,7 +104,7 @@ func (l *Limiter) TryAcquire(n int) bool {
 	if _, _, verdict := l.swap(&fast.Frame, &fast.word, int64(n)); verdict != undecided {
 		return verdict == granted
 	}
-	return try(l, 0, n)
+	return n >= 0 && l.tryLocked(int64(n))
 }
 
 // Pause holds all calls, those already waiting too, for d from now, as after a
@@ -171,82 +155,11 @@ func (l *Limiter) SetLimit(limit Limit) error {
 		return err
 	}
 	line, now := l.open(0)
-	if slices.Equal(rule.Specs(), line.Rule.Specs()) {
-		l.close(0, line, now)
-		return nil
-	}
-	line.Apply(model.NewChange(line.Rule, rule), now)
-	l.replaceFastPath(now)
-	l.mu.Unlock()
-	return nil
-}
-
-func (l *Limiter) settle(_ context.Context, key uint64, receipt queue.Receipt, actual int, cancel bool) error {
-	settle(l, key, receipt, actual, cancel)
-	return nil
-}
-
-func (l *Limiter) release(key uint64) {
-	l.mu.Lock()
-	alone := l.line.Waiters() == 0
-	if alone {
-		l.line.Release(l.latest) // with nobody to serve, the clock need not be read
-	}
-	l.mu.Unlock()
-	if !alone {
-		release(l, key)
-	}
-}
-
-func (l *Limiter) open(uint64) (*queue.Line, int64) {
-	var now int64
-	timed := l.fast.Load().word.Load() == parked
-	if timed {
-		now = l.now() // where that will do, the lock need not be held for it
-	}
-	l.mu.Lock()
-	// Only the lock's holder parks or unparks the word.
-	if fast := l.fast.Load(); fast.word.Load() != parked {
-		fast.Frame.Unpack(fast.word.Swap(parked), &l.line.State)
-		timed = false // the time must be no earlier than any grant on the fast path
-	}
-	if !timed {
-		now = l.now()
-	}
-	l.latest = max(l.latest, now)
-	l.line.Advance(l.latest)
-	return &l.line, l.latest
-}
-
-func (l *Limiter) revisit(key uint64) (*queue.Line, int64) { return l.open(key) }
-
-func (l *Limiter) close(_ uint64, _ *queue.Line, now int64) {
-	switch fast := l.fast.Load(); {
-	case !fast.Frame.Exists():
-	case !fast.Frame.Expired(now) && fast.Era == l.line.Era:
-		l.unpark(fast, now)
-	default:
-		l.replaceFastPath(now)
-	}
-	l.mu.Unlock()
-}
-
-// replaceFastPath leaves the old fast path parked for good, so that a caller who still
-// holds it cannot apply its constants to a word that means something else.
-func (l *Limiter) replaceFastPath(now int64) {
-	packing := queue.NewPacking(l.line.Rule, l.line.Era, now)
-	if !packing.Frame.Exists() || l.line.MaxInFlight > 0 { // a word cannot count places
+	if !slices.Equal(rule.Specs(), line.Rule.Specs()) {
+		line.Apply(model.NewChange(line.Rule, rule), now)
 		l.fast.Store(noFastPath)
-		return
+		l.lockedCalls = 0
 	}
-	fast := &fastPath{Packing: packing}
-	fast.word.Store(parked)
-	l.unpark(fast, now)
-	l.fast.Store(fast)
-}
-
-func (l *Limiter) unpark(fast *fastPath, now int64) {
-	if word, fits := fast.Pack(&l.line, now); fits {
-		fast.word.Store(word)
-	}
+	l.close(0, line, now)
+	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/pace/pace/internal/core/model"
+	"github.com/pace/pace/internal/core/queue"
+	"github.com/pace/pace/internal/core/sleeper"
 )
 
 // These tests look inside a Limiter, at what only a rare race would show from outside.
@@ -54,4 +56,51 @@ func TestDebtAtTheEndOfTheWordsRangeIsKept(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestNewLimitGetsAFastPathOnceItIsUsed(t *testing.T) {
+	l := New(Window(1, time.Hour))
+	for range 2 * fastPathAfter {
+		l.TryAcquire(1)
+	}
+	if err := l.SetLimit(Bucket(PerSecond(1), 100)); err != nil {
+		t.Fatal(err)
+	}
+	for range fastPathAfter {
+		l.TryAcquire(1)
+	}
+	if l.fast.Load().word.Load() == parked {
+		t.Fatal("the fast path stays parked")
+	}
+}
+
+func TestPlaceFreedWhileTheFirstWaiterJoinsIsNotMissed(t *testing.T) {
+	l := New(Window(10, time.Hour), MaxInFlight(1))
+	grant, err := l.Acquire(t.Context(), 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	line, now := l.open(0)
+	joiner := sleeper.New(t.Context(), 1, model.Never)
+	line.Join(&joiner.Waiter, now)
+	grant.Done()
+	if l.close(0, line, now); joiner.Outcome != queue.Granted {
+		t.Fatalf("outcome %d", joiner.Outcome)
+	}
+}
+
+func TestRefusalIsRememberedOnlyWhileItHolds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := New(Window(2, time.Millisecond/2))
+		grant, _ := l.Acquire(t.Context(), 2) // if refused, the first try shows it
+		if l.TryAcquire(1) || !l.TryAcquire(0) || l.TryAcquire(1) {
+			t.Fatal("a full window passes only calls for nothing")
+		}
+		if grant.Cancel(t.Context()) != nil || !l.TryAcquire(2) || l.TryAcquire(1) {
+			t.Fatal("the refund was missed")
+		}
+		if time.Sleep(time.Millisecond / 2); !l.TryAcquire(1) {
+			t.Fatal("the next period was missed")
+		}
+	})
 }
