@@ -95,3 +95,15 @@ func TestAClientThatEndsOneCalendarPeriodIsNotSlowedInTheNext(t *testing.T) {
 		}
 	})
 }
+
+func TestServersShareTheirPlacesThroughRedis(t *testing.T) {
+	server := redistest.Start(t)
+	replica := func(next http.Handler) http.Handler {
+		return guarded(next, paceredis.New(server.Client(), "api", limitOf("10/h"), paceredis.MaxInFlight(1), paceredis.Timeout(time.Minute)).For(""))
+	}
+	other := replica(hello)
+	expect(t, call(t.Context(), replica(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		expect(t, call(t.Context(), other), 429, "Retry-After: 1", "RateLimit-Policy:")
+	}))), 200)
+	redistest.Eventually(t, "the place is free", func() bool { return call(t.Context(), other).Code == http.StatusOK })
+}
