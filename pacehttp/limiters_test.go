@@ -63,15 +63,24 @@ func TestARefusalPausesOtherProcessesThroughRedis(t *testing.T) {
 	}
 }
 
-func TestAClientWhoseKeysAreCountedStillKeepsToItsServersRate(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		hosts, metrics := pace.NewKeyed(limitOf("100/s smooth")), paceprom.New("hosts")
-		transport := pacehttp.NewTransport(inMemory(guarded(hello, limiterOf("50/s burst 1")), 3*time.Millisecond),
-			func(r *http.Request) pace.Pauser { return paceprom.WrapPauser(metrics, hosts.For(r.URL.Host)) })
-		if served, refused := flood(t, &http.Client{Transport: transport}, nowhere, 16, 20*time.Second); served < 980 || refused > 66 {
-			t.Errorf("%d served and %d refused", served, refused)
-		}
-	})
+func TestAClientThatMakesItsLimiterAfreshStillKeepsToItsServersRate(t *testing.T) {
+	limit, metrics := limitOf("100/s smooth"), paceprom.New("hosts")
+	for name, limiter := range map[string]func(*pace.Keyed) pace.Pauser{
+		"counted": func(hosts *pace.Keyed) pace.Pauser { return paceprom.WrapPauser(metrics, hosts.For("a")) },
+		"chained": func(hosts *pace.Keyed) pace.Pauser {
+			return pace.Chain(hosts.For("a"), pace.WithCost(hosts.For("b"), 1))
+		},
+		"under": func(hosts *pace.Keyed) pace.Pauser { return hosts.Under(limit.WithRate(pace.PerSecond(200))).For("a") },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			hosts := pace.NewKeyed(limit)
+			transport := pacehttp.NewTransport(inMemory(guarded(hello, limiterOf("50/s burst 1")), 3*time.Millisecond),
+				func(*http.Request) pace.Pauser { return limiter(hosts) })
+			if served, refused := flood(t, &http.Client{Transport: transport}, nowhere, 16, 20*time.Second); served < 980 || refused > 66 {
+				t.Errorf("%s: %d served and %d refused", name, served, refused)
+			}
+		})
+	}
 }
 
 func TestACalendarLimitIsAnnouncedUntilItsPeriodEnds(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pace/pace"
+	"github.com/pace/pace/internal/core/bridge"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 type spacing struct {
 	count   atomic.Int32 // of spacers; spares the usual request the lock
 	mu      sync.Mutex
-	spacers map[route]*spacer
+	spacers map[routeKey]*spacer
 }
 
 // route is who shares a quota, as far as a client can tell.
@@ -38,28 +39,41 @@ type route struct {
 	host    string
 }
 
-// usable reports whether r can be a map's key.
-func (r route) usable() bool { return reflect.ValueOf(r.limiter).Comparable() }
+type routeKey struct {
+	limiter any // its identity
+	host    string
+}
 
-// spacer stands before a route's limiter, and lets requests by at an even pace.
+func (r route) key() (_ routeKey, usable bool) {
+	identity := bridge.Identity(r.limiter)
+	return routeKey{identity, r.host}, reflect.ValueOf(identity).Comparable()
+}
+
+// spacer lets a route's requests by at an even pace.
 type spacer struct {
-	even    *pace.Limiter
+	even   *pace.Limiter
+	key    routeKey
+	policy policy
+	lapses time.Time // guarded by spacing.mu
+}
+
+// behind is a request's limiter with a spacer before it.
+type behind struct {
+	spacer  *spacer
 	limiter pace.Acquirer
-	policy  policy
-	lapses  time.Time // guarded by spacing.mu
 }
 
 // AcquireWithin is not a [pace.Chain]'s, whose refusal would hide which of the
 // limiter's own links it came from.
-func (s *spacer) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (pace.Grant, error) {
-	turn, err := s.even.AcquireWithin(ctx, 1, maxWait)
+func (b behind) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (pace.Grant, error) {
+	turn, err := b.spacer.even.AcquireWithin(ctx, 1, maxWait)
 	if err != nil {
 		return pace.Grant{}, err
 	}
 	if maxWait != pace.Forever {
 		maxWait = max(maxWait, turn.Waited) - turn.Waited
 	}
-	grant, err := s.limiter.AcquireWithin(ctx, n, maxWait)
+	grant, err := b.limiter.AcquireWithin(ctx, n, maxWait)
 	if err != nil {
 		_ = turn.Cancel(ctx) // cannot fail in memory
 		return pace.Grant{}, err
@@ -79,43 +93,48 @@ func (s *spacer) binds(header http.Header) bool {
 
 // find returns the route's spacer, or nil.
 func (s *spacing) find(r route) *spacer {
-	if s.count.Load() == 0 || !r.usable() {
+	if s.count.Load() == 0 {
+		return nil
+	}
+	key, usable := r.key()
+	if !usable {
 		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	found := s.spacers[r]
+	found := s.spacers[key]
 	if found != nil && time.Now().After(found.lapses) && found.even.Status().Waiters == 0 {
-		s.remove(r)
+		s.remove(key)
 		return nil
 	}
 	return found
 }
 
 // review ends a spacer that no longer binds.
-func (s *spacing) review(r route, used *spacer, header http.Header) {
+func (s *spacing) review(used *spacer, header http.Header) {
 	if used.binds(header) {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_ = used.even.SetLimit(pace.Unlimited()) // frees its waiters; cannot fail
-	if s.spacers[r] == used {
-		s.remove(r)
+	if s.spacers[used.key] == used {
+		s.remove(used.key)
 	}
 }
 
 // prolong follows a sign that the route is outrunning its server. It starts a
 // spacer if the advice calls for one whose gaps are within maxPause.
 func (s *spacing) prolong(r route, a *advice, maxPause time.Duration) {
-	if !r.usable() {
+	key, usable := r.key()
+	if !usable {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	current := s.spacers[r]
+	current := s.spacers[key]
 	if current == nil && a.trickles() && a.policy.interval() <= maxPause {
-		current = s.add(r, a.policy)
+		current = s.add(key, a.policy)
 	}
 	if current != nil {
 		_ = current.even.Pause(context.Background(), a.pause) // cannot fail in memory
@@ -123,9 +142,9 @@ func (s *spacing) prolong(r route, a *advice, maxPause time.Duration) {
 	}
 }
 
-func (s *spacing) add(r route, p policy) *spacer {
+func (s *spacing) add(key routeKey, p policy) *spacer {
 	if s.spacers == nil {
-		s.spacers = map[route]*spacer{}
+		s.spacers = map[routeKey]*spacer{}
 	}
 	for other := range s.spacers {
 		if len(s.spacers) < maxSpacers {
@@ -134,13 +153,13 @@ func (s *spacing) add(r route, p policy) *spacer {
 		s.remove(other)
 	}
 	even := pace.Smooth(pace.Per(float64(p.quota), p.window)).WithBurst(0)
-	added := &spacer{even: pace.New(even), limiter: r.limiter, policy: p}
-	s.spacers[r] = added
+	added := &spacer{even: pace.New(even), key: key, policy: p}
+	s.spacers[key] = added
 	s.count.Add(1)
 	return added
 }
 
-func (s *spacing) remove(r route) {
-	delete(s.spacers, r)
+func (s *spacing) remove(key routeKey) {
+	delete(s.spacers, key)
 	s.count.Add(-1)
 }

@@ -74,7 +74,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	var gate pace.Acquirer = limiter
 	spaced := t.spacing.find(via)
 	if spaced != nil {
-		gate = spaced
+		gate = behind{spaced, limiter}
 	}
 	var grant pace.Grant
 	if err := t.acquire(req.Context(), gate, permits, &grant); err != nil {
@@ -118,7 +118,7 @@ func (t *Transport) send(req *http.Request, via route, spaced *spacer, grant *pa
 		return resp, nil
 	}
 	if spaced != nil {
-		t.spacing.review(via, spaced, resp.Header)
+		t.spacing.review(spaced, resp.Header)
 	}
 	if asked.stop || spaced != nil && grant.Waited > 0 {
 		t.spacing.prolong(via, &asked, t.maxPause)
