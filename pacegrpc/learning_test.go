@@ -25,10 +25,11 @@ type canned struct {
 	grpc.ClientStream
 	messages int
 	err      error
+	sendErr  error
 	pushback []string
 }
 
-func (c *canned) SendMsg(any) error    { return nil }
+func (c *canned) SendMsg(any) error    { return c.sendErr }
 func (c *canned) Trailer() metadata.MD { return metadata.MD{pushbackKey: c.pushback} }
 
 func (c *canned) RecvMsg(any) error {
@@ -125,4 +126,29 @@ func TestAStreamIsAcceptedByItsFirstMessage(t *testing.T) {
 			t.Errorf("the rate is %v", rate)
 		}
 	})
+}
+
+func TestOneLongStreamTeachesByItsMessages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		key, choose := learning()
+		stream, _ := pacegrpc.StreamClientInterceptor(choose, pacegrpc.PerMessage(pacegrpc.Requests))(t.Context(), &grpc.StreamDesc{}, nil, "",
+			func(context.Context, *grpc.StreamDesc, *grpc.ClientConn, string, ...grpc.CallOption) (grpc.ClientStream, error) {
+				return &canned{}, nil
+			})
+		for range 300 {
+			_ = stream.SendMsg(nil)
+		}
+		if rate := key.Rate(); rate.Permits()/rate.Period().Seconds() <= startRate {
+			t.Errorf("the rate is %v", rate)
+		}
+	})
+}
+
+func TestAPushbackThatASendSleptThroughStillPauses(t *testing.T) {
+	limiter := &scripted{}
+	cannedStream(func(context.Context, string) pace.Pauser { return limiter },
+		canned{sendErr: status.Error(codes.DeadlineExceeded, ""), pushback: []string{"60000"}})
+	if len(limiter.pauses) != 1 || limiter.pauses[0] != time.Minute {
+		t.Errorf("paused for %v", limiter.pauses)
+	}
 }

@@ -188,8 +188,11 @@ func TestEachWayToAskForAPause(t *testing.T) {
 		{200, "x-ratelimit-limit: 50\nx-ratelimit-remaining: 0\nx-ratelimit-reset: 60s", 60 * s},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			if got := pauseFor(t, c.status, headerOf(strings.Split(c.headers, "\n")...)); got != c.want {
-				t.Errorf("%d with %q pauses for %v, want %v", c.status, c.headers, got, c.want)
+			for range 50 { // headers are read in a random order
+				if got := pauseFor(t, c.status, headerOf(strings.Split(c.headers, "\n")...)); got != c.want {
+					t.Errorf("%d with %q pauses for %v, want %v", c.status, c.headers, got, c.want)
+					return
+				}
 			}
 		})
 	}

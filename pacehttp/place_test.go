@@ -135,6 +135,27 @@ func TestAResponseHoldsItsPlaceUntilItsBodyEnds(t *testing.T) {
 	}
 }
 
+// lasting is a context that never ends, and counts who watches it.
+type lasting struct {
+	context.Context
+	done     chan struct{}
+	watchers int
+}
+
+func (l *lasting) Done() <-chan struct{} { return l.done }
+
+func (l *lasting) AfterFunc(func()) (stop func() bool) {
+	l.watchers++
+	return sync.OnceValue(func() bool { l.watchers--; return true })
+}
+
+func TestALongLivedContextKeepsNothingOfAClosedBody(t *testing.T) {
+	ctx := &lasting{Context: context.Background(), done: make(chan struct{})}
+	if _, err := get(ctx, paced(withBody(strings.NewReader("x")), withPlaces("10/h", 1)), nowhere); err != nil || ctx.watchers != 0 {
+		t.Errorf("%d watchers: %v", ctx.watchers, err)
+	}
+}
+
 func TestARequestWithNoResponseFreesItsPlace(t *testing.T) {
 	panics := pacehttp.PauseFor(func(*http.Response) (time.Duration, bool) { panic("in PauseFor") })
 	for name, base := range map[string]roundTripFunc{

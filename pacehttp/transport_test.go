@@ -249,6 +249,21 @@ func TestSpacingLastsOnlyWhileItIsNeeded(t *testing.T) {
 	}
 }
 
+func TestASpacerAndItsLimiterShareMaxWaitAndARefusalCostsNoTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limiter := limiterOf("unlimited")
+		client := paced(answering(200, headerOf("RateLimit: api;r=0;t=10", "RateLimit-Policy: api;q=1;w=10")), limiter, pacehttp.MaxWait(11*time.Second))
+		timeOf(t, 1, client, nowhere)
+		_ = limiter.Pause(t.Context(), 12*time.Second)
+		if _, err := get(t.Context(), client, nowhere); !errors.Is(err, pace.ErrRefused) {
+			t.Errorf("after 10 s at the spacer, and with 2 s to go: %v", err)
+		}
+		if got := timeOf(t, 1, client, nowhere); got != 2*time.Second {
+			t.Errorf("the next request took %v", got)
+		}
+	})
+}
+
 func TestALimiterThatCannotBeAMapKeyIsStillPaused(t *testing.T) {
 	type tagged struct {
 		pace.Pauser
