@@ -76,12 +76,22 @@ func (g *guard) serve(w http.ResponseWriter, r *http.Request, limiter pace.Acqui
 	if g.passGrant {
 		ctx, passed := adapter.Pass(r.Context(), grant)
 		r, grant = r.WithContext(ctx), passed
+		if r.MultipartForm == nil {
+			defer removeUploads(r)
+		}
 	}
 	defer grant.Done()
 	if g.dryRun == nil {
 		g.announce(w.Header(), &standing{remaining: int64(grant.Remaining), wait: grant.Refill, rate: grant.Rate})
 	}
 	next.ServeHTTP(w, r)
+}
+
+// removeUploads does for a copy of a Request what the server does only for the original.
+func removeUploads(r *http.Request) {
+	if r.MultipartForm != nil {
+		_ = r.MultipartForm.RemoveAll()
+	}
 }
 
 // The bodies, as RFC 9457 has them. They hold nothing of the limiter's error,

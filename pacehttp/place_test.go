@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -93,6 +94,25 @@ func TestAHandlerSettlesThePassedGrant(t *testing.T) {
 	call(t.Context(), guarded(settle, limiter, costing(99), pass, pacehttp.DryRun(func(*http.Request, error) {})))
 	if now := limiter.Status(); found != 1 || now.Remaining != 90 || now.InFlight != 1 {
 		t.Errorf("%d handlers found a grant; %+v", found, now)
+	}
+}
+
+func TestPassGrantLeavesNoUploadOnDisk(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
+	t.Setenv("TMP", dir) // for Windows
+	files := func() int { found, _ := os.ReadDir(dir); return len(found) }
+	before := files()
+	upload := "--b\r\nContent-Disposition: form-data; name=f; filename=f\r\n\r\ncontent\r\n--b--\r\n"
+	r := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(upload))
+	r.Header.Set("Content-Type", "multipart/form-data; boundary=b")
+	guarded(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if err := r.ParseMultipartForm(0); err != nil || files() != before+1 {
+			t.Errorf("%d new files: %v", files()-before, err)
+		}
+	}), limiterOf("unlimited"), pacehttp.PassGrant()).ServeHTTP(httptest.NewRecorder(), r)
+	if files() != before {
+		t.Error("the upload is still there")
 	}
 }
 
