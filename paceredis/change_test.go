@@ -68,6 +68,14 @@ func TestSetLimit(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		remaining(t, keyed.For("k"), 30)
 	})
+	r.run(t, "voids refunds if a meter moves in the receipt", func(t *testing.T) {
+		keyed := r.process(parse(t, "9/s burst 9, 50/min burst 30"))
+		grant := take(t, keyed.For("k"), 5)
+		must(t, keyed.SetLimit(parse(t, "50/min burst 30")))
+		remaining(t, keyed.For("k"), 25)
+		must(t, grant.Cancel(t.Context()))
+		remaining(t, keyed.For("k"), 25)
+	})
 	r.run(t, "through unlimited clears debt", func(t *testing.T) {
 		keyed := r.process(parse(t, "2/s smooth"))
 		take(t, keyed.For("k"), 1000)
@@ -89,6 +97,13 @@ func TestProcessesThatDisagree(t *testing.T) {
 		}
 		equal(t, "grants, which the largest limit allows or began too late to see", granted, 21)
 	})
+	for low, wait := range map[string]time.Duration{"1/s burst 10": time.Second, "1/s smooth": time.Minute, "10/h": time.Hour} {
+		r.run(t, "leave no long debt under "+low, func(t *testing.T) {
+			take(t, r.key(t, low), 1)
+			take(t, r.key(t, "1G/h"), 1_000_000)
+			equal(t, "status", statusOf(t, r.key(t, low)), pace.Status{NextPermit: wait})
+		})
+	}
 	r.run(t, "keep at most eight editions", func(t *testing.T) {
 		for i := range 20 {
 			take(t, r.key(t, fmt.Sprintf("%d/h burst 50", i+1)), 1)

@@ -110,3 +110,16 @@ func TestLeaseDoesNotOutliveACalendarsPeriod(t *testing.T) {
 	equal(t, "to the next hour", k.Lease(&k.state, 2, 2, now, now, hour), false)
 	equal(t, "within this one", k.Lease(&k.state, 2, 2, now, now, hour-1), true)
 }
+
+func TestNewQuotaKeepsTheCountWhenTheClockHasBeenSetBack(t *testing.T) {
+	lead := at(t, "2024-05-02T01:00:00Z")
+	wall := func(now int64) int64 { return now + lead }
+	k := &key{Rule: compile(t, "2/calendar day", wall), t: t}
+	k.Begin(&k.state, Fresh, 0)
+	k.take(2)
+	lead, k.now = lead-90*minute, hour
+	change := NewChange(k.Rule, compile(t, "5/calendar day", wall))
+	change.Apply(&k.state, Fresh, k.now)
+	k.Rule = change.To
+	equal(t, "remaining", k.remaining(), 3)
+}

@@ -170,3 +170,23 @@ func TestRefundThatGivesNothingBackCoolsNothing(t *testing.T) {
 	k.cancel(old)
 	equal(t, "unchanged", slices.Equal(k.state, before), true)
 }
+
+func TestGuestForgivesNoDebt(t *testing.T) {
+	k := newKey(t, "1/s burst 10", 0)
+	k.Overrun(&k.state, 110, 0)
+	k.Guest(&k.state, 1, 1, 0)
+	equal(t, "wait", k.wait(0), 100*second)
+}
+
+func TestWarmUpInLightUseKnowsItsRoom(t *testing.T) {
+	for idle := int64(0); idle < 5*ms; idle += ms / 2 {
+		k := newKey(t, "1000/s warmup 1s", 0)
+		k.take(1)
+		k.now += idle
+		remaining, passed := k.remaining(), int64(0)
+		for k.try(1) {
+			passed++
+		}
+		equal(t, "calls that passed", passed, remaining)
+	}
+}

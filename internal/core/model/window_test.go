@@ -187,3 +187,15 @@ func (k *key) checkLogs() {
 	equal(k.t, "fits", k.Restore(&restored.state, saved), true)
 	equal(k.t, "usage once restored", slices.Equal(k.Usage(&restored.state, k.now), k.Usage(&k.state, k.now)), true)
 }
+
+func TestOverfullLogLosesNothingWhenItIsCoarsened(t *testing.T) {
+	k := newKey(t, "3/s", 0)
+	for ; k.now < ExactEntries; k.now++ {
+		k.Guest(&k.state, 1, 1, k.now)
+	}
+	k.now = second / 2
+	k.Guest(&k.state, 1, 1, k.now)
+	k.checkLogs()
+	k.set("1000/s")
+	equal(t, "remaining", k.remaining(), 1000-ExactEntries-1)
+}
