@@ -55,7 +55,7 @@ func (j *judge) close(key uint64, _ *queue.Line, now int64) {
 // Many such values share a judge, and the SetLimit of one must find its own waiters.
 type caller struct {
 	*judge
-	id uint64
+	id uint32
 }
 
 func (c *caller) open(key uint64) (*queue.Line, int64) {

@@ -26,7 +26,7 @@ type Keyed struct {
 	// in it would count as.
 	changed atomic.Bool
 	later   *atomic.Pointer[judge] // set before changed
-	id      atomic.Uint64          // of its callers; 0 until it has had one
+	id      atomic.Uint32          // of its callers; 0 until it has had one
 }
 
 // NewKeyed returns a limiter that gives each key its own limit. It panics with
@@ -50,9 +50,9 @@ func (k *Keyed) judge() *judge {
 	return k.first
 }
 
-func (k *Keyed) callerID() uint64 {
+func (k *Keyed) callerID() uint32 {
 	if k.id.Load() == 0 {
-		k.id.CompareAndSwap(0, rand.Uint64()|1)
+		k.id.CompareAndSwap(0, rand.Uint32()|1)
 	}
 	return k.id.Load()
 }

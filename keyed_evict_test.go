@@ -33,14 +33,14 @@ func TestFloodFreesNoKeyThatHasSpentItsDay(t *testing.T) {
 		"1/min, 5/day", "1/min burst 1, 5/day burst 5", "1/min smooth burst 0, 5/day smooth burst 4",
 		"1/min warmup 1s cold 1, 5/day warmup 1s burst 4 cold 1", "1/calendar minute, 5/calendar day",
 	}, func(t *testing.T, limit pace.Limit) {
-		k := pace.NewKeyed(limit, pace.MaxKeys(65_536))
+		k, spent := pace.NewKeyed(limit, pace.MaxKeys(crowd(65_536))), crowd(1000)
 		for range 5 {
-			equal(t, "served", passing(k, "spent", 1000), 1000)
+			equal(t, "served", passing(k, "spent", spent), spent)
 			time.Sleep(time.Minute)
 		}
 		time.Sleep(time.Hour)
-		useOnce(k, "once", 200_000)
-		equal(t, "freed", passing(k, "spent", 1000), 0)
+		useOnce(k, "once", crowd(200_000))
+		equal(t, "freed", passing(k, "spent", spent), 0)
 	})
 }
 
@@ -49,7 +49,7 @@ func TestFloodFreesNoRefusedKey(t *testing.T) {
 	forEachLimit(t, []string{
 		"1/h", "1/h burst 1", "1/h smooth burst 0", "1/h warmup 1min", "1/calendar hour", "1/h, 1/h burst 1",
 	}, func(t *testing.T, limit pace.Limit) {
-		const maxKeys, refused = 8192, 6000
+		maxKeys, refused := crowd(8192), crowd(6000)
 		k := pace.NewKeyed(limit, pace.MaxKeys(maxKeys))
 		for i := range refused {
 			key := k.For("refused" + strconv.Itoa(i))

@@ -125,6 +125,22 @@ func TestSetLimitOnWhatUnderReturnedReachesItsOwnWaitersOnly(t *testing.T) {
 	})
 }
 
+func TestSetLimitOnWhatUnderReturnedLeavesAKeyThatHasLeftIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k, start := pace.NewKeyed(parse(t, "1/h")), time.Now()
+		left := k.Under(parse(t, "1/min"))
+		must(t, left.For("key").Wait(t.Context()))
+		must(t, left.For("key").Pause(t.Context(), second))
+		is(t, left.For("key").Wait(within(t, ms)), pace.ErrRefused)
+		go func() {
+			synctest.Wait()
+			_ = left.SetLimit(pace.Unlimited()) // it is valid
+		}()
+		must(t, k.For("key").Wait(t.Context()))
+		equal(t, "the wait", time.Since(start), time.Hour)
+	})
+}
+
 func TestSettlingAndWakingDoNotMoveAKeyBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		k := pace.NewKeyed(parse(t, "1/h burst 1"))

@@ -12,7 +12,7 @@ import (
 type entry struct {
 	queue.Line
 	limit  *Limit // of its latest call
-	caller uint64 // see Claim
+	caller uint32 // see Claim
 
 	source contents    // the record that its State came from, if any, and may still be in
 	memory model.State // what its State was in before that
@@ -68,7 +68,8 @@ func (s *shard) store(segment *segment, e *entry, now int64) *segment {
 	c, tag := contents{word: parked}, 0
 	inFlight := e.SwapInFlight(0) // a record can count them
 	if e.Plain(now) {
-		packing, tagged := segment.inEra(segment.packingOf(e.limit, now), e.Era), false
+		var tagged bool
+		packing := segment.inEra(segment.packingOf(e.limit, now), e.Era)
 		if segment, tag, tagged = segment.tag(packing); tagged {
 			c = packing.pack(e, inFlight, now)
 		}

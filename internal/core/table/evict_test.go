@@ -19,7 +19,7 @@ func TestKeysGoInTheirOrder(t *testing.T) {
 		r.try(key(refusedLight), 7)
 		r.try(key(refusedHeavy), 7)
 
-		for i := idle; i < paused; i++ {
+		for i := range paused {
 			if i == light {
 				r.try(key(grown), 3) // after it has been ranked
 			}
@@ -85,4 +85,18 @@ func TestSweepRanksKeysAfresh(t *testing.T) {
 	r.try(key(100), 5) // lighter than the others were, and heavier than they are
 	r.try(key(101), 5)
 	r.hasForm("the heaviest key", key(100), "word")
+}
+
+func TestKeyThatCameWhileThereWasRoomCanBeEvicted(t *testing.T) {
+	r := newRig(t, "10/h burst 10", 15)
+	for i := range 16 {
+		r.try(key(i), int64(1+i%2*9))
+	}
+	r.clock.Add(hour / 5)
+	r.rebuildAll() // drops the light half
+	r.try(key(100), 1)
+	for i := 0; r.Evictions() < 2; i++ {
+		r.try(key(200+i), 10)
+	}
+	r.hasForm("the lightest key", key(100), "absent")
 }

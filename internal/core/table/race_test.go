@@ -144,3 +144,29 @@ func TestNoDebitIsLostOrDoubled(t *testing.T) {
 		r.audit()
 	}
 }
+
+func TestFindOnAnOldCopyOfTheSegmentMissesANewLimit(t *testing.T) {
+	r := newRig(t, "10/h", 100)
+	r.try(key(0), 1)
+	old, other := r.segments[0].Load(), r.NewLimit(compile(t, "5/h burst 5"))
+	r.tryUnder(other, key(1), 1)
+	r.segments[0].Store(old)
+	equal(t, "found", r.Find(key(1), other).packing != nil, false)
+}
+
+func TestShardKeepsTheOldRuleUntilSetRuleComes(t *testing.T) {
+	r, inSecondShard := newRig(t, "10/h burst 10", 2048), key(0)|1
+	r.try(inSecondShard, 4)
+	old, rule := r.Own().Rule(), compile(t, "10/day burst 20")
+	var changing sync.WaitGroup
+	r.shards[0].mu.Lock()
+	changing.Go(func() { r.SetRule(rule) })
+	for r.Own().Rule() == old {
+		time.Sleep(time.Millisecond)
+	}
+	meanwhile := r.remaining(inSecondShard, r.Own())
+	r.shards[0].mu.Unlock()
+	changing.Wait()
+	equal(t, "remaining, meanwhile", meanwhile, 6)
+	equal(t, "remaining", r.remaining(inSecondShard, r.Own()), 6)
+}

@@ -99,10 +99,10 @@ func (t *Table) Close(key uint64, now int64) {
 }
 
 // Claim notes who has opened a key, until it moves to another limit.
-func (t *Table) Claim(key, caller uint64) { t.shards[t.shardOf(key)].open.caller = caller }
+func (t *Table) Claim(key uint64, caller uint32) { t.shards[t.shardOf(key)].open.caller = caller }
 
 // Claimed returns the keys with waiters that caller was the last to claim.
-func (t *Table) Claimed(caller uint64) (keys []uint64) {
+func (t *Table) Claimed(caller uint32) (keys []uint64) {
 	for i := 0; i < len(t.shards) && t.Waiters() > 0; i++ {
 		s := &t.shards[i]
 		s.mu.Lock()

@@ -335,3 +335,22 @@ func TestRandomCallsKeepTheTableWhole(t *testing.T) {
 		equal(t, "evictions", r.Evictions() > 0, maxKeys < 200)
 	}
 }
+
+func TestKeyIsAWordAgainAfterTimeHasOutrunItsFrame(t *testing.T) {
+	r := newRig(t, "999999937/s smooth", 100)
+	for range 3 {
+		r.try(key(0), 1)
+		r.hasForm("key", key(0), "word")
+		r.clock.Add(hour)
+	}
+}
+
+func TestSweepTellsOldOnlyCallsFromNew(t *testing.T) {
+	r := newRig(t, "10/h", 1000)
+	for i := range 120 {
+		r.try(key(i), 1)
+		r.clock.Add(hour / 60)
+	}
+	r.Tend(r.clock.Add(2 * grace))
+	equal(t, "keys", r.Len(), 59)
+}
