@@ -105,7 +105,7 @@ func (s *shard) store(segment *segment, e *entry, now int64) *segment {
 func (s *shard) occupy(segment *segment, marked uint64, tag int, c contents) *segment {
 	at, _ := segment.find(marked)
 	segment = segment.set(at, c)
-	segment.slots[at].key.Store(marked&^marks | marked&(refusedMark|youngMark) | uint64(tag)<<tagShift)
+	segment.slots[at].key.Store(marked&^marks | marked&refusedMark | uint64(tag)<<tagShift)
 	s.used++
 	return segment
 }

@@ -18,33 +18,32 @@ type evictor struct {
 type arrival struct {
 	key    uint64
 	number int64
+	victim victim // of use only while there are victims
 }
 
-// admit counts a newcomer to a locked shard, and returns its marks. If the table is
-// full, another key of the shard goes. If none can, the table outgrows its bound.
-func (t *Table) admit(s *shard, key uint64, now int64) (mark uint64) {
+// admit counts a newcomer to a locked shard. If the table is full, another key of the
+// shard goes. If none can, the table outgrows its bound.
+func (t *Table) admit(s *shard, e *entry, now int64) {
 	s.keys++
 	keys, youth := t.reserve(), t.maxKeys/youthShare
 	if keys < t.maxKeys-youth {
 		s.forgetVictims() // they would lack this key
-		return 0          // its youth will be over before the table is full
+		return            // its youth will be over before the table is full
 	}
 	if s.evictor == nil {
 		s.evictor = new(evictor)
 	}
-	scale := s.newScale(now, now)
-	defer scale.close()
 	number := t.arrivals.Add(1)
-	s.evictor.age(&scale, number-youth)
+	s.evictor.age(number - youth)
 	if keys >= t.maxKeys {
-		if !t.evict(&scale) {
+		if !t.evict(s, now) {
 			t.keys.Add(1)
-		} else if keys > t.maxKeys && t.evict(&scale) {
+		} else if keys > t.maxKeys && t.evict(s, now) {
 			t.keys.Add(-1) // back towards the bound
 		}
 	}
-	s.evictor.young = append(s.evictor.young, arrival{key, number})
-	return youngMark
+	at, _ := s.segment.Load().find(e.marked) // where it is about to go
+	s.evictor.young = append(s.evictor.young, arrival{e.marked, number, newVictim(rankOf(e.Forgiven(now), 0), at)})
 }
 
 // reserve counts one more key unless the table is full. It returns the count before.
@@ -57,22 +56,21 @@ func (t *Table) reserve() int64 {
 }
 
 // age ends the youth of the keys that came before the one with the given number.
-func (e *evictor) age(w *scale, number int64) {
+func (e *evictor) age(number int64) {
 	for ; len(e.young) > 0 && e.young[0].number < number; e.young = e.young[1:] {
-		at, _ := w.segment.find(e.young[0].key)
-		w.segment.slots[at].key.And(^uint64(youngMark))
 		if !e.victims.empty() {
-			e.victims.add(w.victim(at))
+			e.victims.add(e.young[0].victim)
 		}
 	}
 }
 
 // evict drops the shard's key of the lowest rank, and reports whether there was one.
 // The caller corrects the table's count.
-func (t *Table) evict(w *scale) bool {
-	s, victims := w.shard, &w.shard.evictor.victims
+func (t *Table) evict(s *shard, now int64) bool {
+	w, victims := s.newScale(now, now), &s.evictor.victims
+	defer w.close()
 	if victims.empty() {
-		*victims = w.victims()
+		s.evictor.rank(&w)
 	}
 	for !victims.empty() {
 		first := victims.next()
@@ -110,14 +108,21 @@ func (w *scale) victim(at int) victim {
 	return newVictim(rankOf(w.weigh(at, c), w.segment.slots[at].key.Load()), at)
 }
 
-func (w *scale) victims() victims {
-	all := make([]victim, 0, w.shard.keys)
-	for at, marked := range w.segment.keys {
-		if marked&youngMark == 0 {
-			all = append(all, w.victim(at))
+// rank weighs every key of the shard afresh.
+func (e *evictor) rank(w *scale) {
+	w.segment.prefetch()
+	isYoung := make([]bool, len(w.segment.slots))
+	for i := range e.young {
+		at, _ := w.segment.find(e.young[i].key)
+		isYoung[at], e.young[i].victim = true, w.victim(at)
+	}
+	ranked := make([]victim, 0, w.shard.keys)
+	for at := range w.segment.keys {
+		if !isYoung[at] {
+			ranked = append(ranked, w.victim(at))
 		}
 	}
-	return newVictims(all)
+	e.victims = victims{ranked: ranked}
 }
 
 func (s *shard) forgetVictims() {
@@ -130,14 +135,14 @@ func (s *shard) forgetVictims() {
 func (e *evictor) follow(s *shard, now int64) {
 	scale := s.newScale(now, now)
 	defer scale.close()
-	if !e.victims.empty() {
-		e.victims = scale.victims() // while the keys are still in the processor's cache
-	}
 	e.young = slices.DeleteFunc(e.young, func(a arrival) bool {
 		_, marked := scale.segment.find(a.key)
 		return marked == 0
 	})
 	if len(e.young) == 0 {
 		e.young = nil
+	}
+	if !e.victims.empty() {
+		e.rank(&scale) // while the keys are still in the processor's cache
 	}
 }

@@ -100,3 +100,20 @@ func TestKeyThatCameWhileThereWasRoomCanBeEvicted(t *testing.T) {
 	}
 	r.hasForm("the lightest key", key(100), "absent")
 }
+
+func TestEvictingEqualKeysLeavesProbesShort(t *testing.T) {
+	r := newRig(t, "10/h burst 10", 1000)
+	for i := range 20_000 {
+		r.try(key(i), 1)
+	}
+	r.rebuildAll()
+	segment, run := r.segments[0].Load(), 0
+	for at := range segment.slots {
+		if run++; segment.slots[at].key.Load() == 0 {
+			run = 0
+		}
+		if run > 100 {
+			t.Fatalf("a run of %d slots in use", run)
+		}
+	}
+}

@@ -23,6 +23,7 @@ func (t *Table) rebuild(s *shard, change *model.Change) {
 	buffer := residentBuffers.Get().(*[]resident)
 	defer residentBuffers.Put(buffer)
 	old, taken := s.segment.Load(), (*buffer)[:0]
+	old.prefetch()
 	for at := range old.keys {
 		taken = append(taken, resident{at, old.take(at)})
 	}

@@ -2,6 +2,7 @@ package table
 
 import (
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/pace/pace/internal/core/model"
@@ -51,4 +52,14 @@ func (c contents) inFlight() *uint64 {
 // has reports whether state is still the one that the record gave out.
 func (c contents) has(state model.State) bool {
 	return c.record != nil && recordOf(c.record, state) == c && (len(state) == 0 || &state[0] == &c.record.first)
+}
+
+// prefetch brings a segment's records into the processor's cache, ahead of a walk
+// through them. These reads overlap, whereas each Lock would wait for memory alone.
+func (s *segment) prefetch() {
+	for at := range s.records {
+		if r := s.records[at].Load(); r != nil {
+			(*atomic.Uint32)(unsafe.Pointer(&r.Mutex)).Load()
+		}
+	}
 }

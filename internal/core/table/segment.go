@@ -29,12 +29,11 @@ const (
 )
 
 // The low bits of a key choose its shard, so its slot can use them for marks. A
-// table with fewer than 1,024 shards thereby gives up bits of the hash, but it
+// table with fewer than 512 shards thereby gives up bits of the hash, but it
 // also holds so many fewer keys that a collision is no more likely.
 const (
 	refusedMark = 1 << 0 // it has been refused since it was last idle
-	youngMark   = 1 << 1 // it came too lately to be evicted
-	tagShift    = 2      // the rest is its tag, which never changes
+	tagShift    = 1      // the rest is its tag, which never changes
 	maxPackings = 1 << 8
 	marks       = maxPackings<<tagShift - 1
 

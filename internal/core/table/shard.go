@@ -84,7 +84,7 @@ func (t *Table) Close(key uint64, now int64) {
 			s.discard(e)
 			return
 		}
-		e.marked |= t.admit(s, e.marked, now)
+		t.admit(s, e, now)
 		if !segment.holds(1) {
 			segment = newSegment(segment.packings[0], 1)
 		}

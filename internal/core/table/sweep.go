@@ -41,6 +41,7 @@ func (t *Table) sweepShard(s *shard, now int64) int {
 	s.forgetVictims() // time has changed their ranks
 	scale, idle := s.newScale(now-grace, now), int32(0)
 	defer scale.close()
+	scale.segment.prefetch()
 	for at := range scale.segment.keys {
 		c := scale.segment.look(at)
 		if scale.idle(at, c) {

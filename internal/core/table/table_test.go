@@ -138,7 +138,7 @@ func (r *rig) audit() {
 	total := 0
 	for i := range r.shards {
 		s := &r.shards[i]
-		segment, keys, used, entries, young := s.segment.Load(), 0, 0, 0, 0
+		segment, keys, used, entries := s.segment.Load(), 0, 0, 0
 		for at := range segment.slots {
 			marked, word := segment.slots[at].key.Load(), segment.slots[at].word.Load()
 			hasRecord := segment.records != nil && segment.records[at].Load() != nil
@@ -153,15 +153,15 @@ func (r *rig) audit() {
 			if word == parked {
 				entries++
 			}
-			if marked&youngMark != 0 {
-				young++
-			}
 		}
 		equal(r.t, "keys of a shard", int(s.keys), keys)
 		equal(r.t, "slots in use", int(s.used), used)
 		equal(r.t, "entries", len(s.entries), entries)
 		if s.evictor != nil {
-			equal(r.t, "young keys", len(s.evictor.young), young)
+			for _, young := range s.evictor.young {
+				_, marked := segment.find(young.key)
+				equal(r.t, "a young key is stored", marked != 0, true)
+			}
 		}
 		total += keys
 	}
