@@ -59,6 +59,19 @@ func TestTakingTurnsBetweenLimitsRefillsNothing(t *testing.T) {
 	})
 }
 
+func TestResetVoidsAGrantUnderEveryLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := pace.NewKeyed(parse(t, "10/h"))
+		grant, err := k.For("key").Acquire(t.Context(), 5)
+		must(t, err)
+		k.For("key").Reset()
+		k.Under(parse(t, "20/h")).For("key").TryAcquire(6)
+		equal(t, "remaining", k.For("key").Status().Remaining, 4)
+		must(t, grant.Cancel(t.Context()))
+		equal(t, "remaining after a Cancel", k.For("key").Status().Remaining, 4)
+	})
+}
+
 func TestIdleKeyIsNewUnderItsNextLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		k := pace.NewKeyed(parse(t, "10/s burst 10"))

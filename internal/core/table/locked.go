@@ -36,16 +36,19 @@ func (f Found) Lock(l *Locked) bool {
 
 // Try is Line.Try on a locked record. The time must have been read after Lock.
 func (f Found) Try(l *Locked, n, now int64) bool {
-	refused := f.slot.key.Load()&refusedMark != 0
-	if refused && l.inFlight == 0 && f.Rule.Rested(&l.State, now) == now {
-		f.slot.key.And(^uint64(refusedMark))
-		refused = false
+	if f.slot.key.Load()&refusedMark != 0 {
+		if l.Full || n > f.Rule.Largest || f.Rule.Due(&l.State, n, now) > now {
+			return false
+		}
+		if l.inFlight == 0 && f.Rule.Rested(&l.State, now) == now {
+			f.slot.key.And(^uint64(refusedMark))
+		}
 	}
-	ok := !l.Full && f.Rule.Try(&l.State, n, now)
-	if !ok && !refused {
+	if l.Full || !f.Rule.Try(&l.State, n, now) {
 		f.slot.key.Or(refusedMark)
+		return false
 	}
-	return ok
+	return true
 }
 
 // Unlock ends what Lock began.

@@ -35,7 +35,10 @@ func (t *Table) Open(key uint64, limit *Limit) (line *queue.Line, now int64) {
 		e.caller = 0
 		packing := s.segment.Load().packingOf(limit, now)
 		if e.idle(now) {
-			e.begin(packing, now) // as if it had been dropped, which it might have been
+			// It starts as if it had been dropped, but a Reset still voids older grants.
+			resets := e.Era.Resets
+			e.begin(packing, now)
+			e.Era.Resets = resets
 		} else {
 			e.MoveTo(packing.Rule, packing.Era, now)
 			e.limit = limit
