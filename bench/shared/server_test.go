@@ -85,7 +85,7 @@ func (a *arena) longestScript() (longest time.Duration) {
 // BenchmarkCeiling has four processes try a ceiling of 50,000 a second, from below it and from above.
 func BenchmarkCeiling(b *testing.B) {
 	const processes, ceiling, settling, length = 4, 50_000, 300 * ms, time.Second
-	for _, limit := range [][2]string{{"bucket", "50000/s burst 5000"}, {"window", "5000/100ms"}} {
+	for _, limit := range [][2]string{{"bucket", "50000/s burst 5000"}, {"window", "50000/s"}} {
 		for _, offered := range []int{40_000, 75_000} {
 			for _, store := range []string{inMemory, inRedis} {
 				b.Run(fmt.Sprintf("%s,offered=%d/%s", limit[0], offered, store), func(b *testing.B) {

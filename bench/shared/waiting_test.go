@@ -39,6 +39,7 @@ func bucketMock(calls float64) mock {
 
 // BenchmarkEstimates is a model API's quota with a second for its minute. Eight
 // processes take five times what a call costs, and settle 50 ms later.
+// The vendor counts a call when it arrives, so a Window has the margin that the docs advise.
 func BenchmarkEstimates(b *testing.B) {
 	const (
 		processes, length = 8, 3500 * ms
@@ -48,9 +49,9 @@ func BenchmarkEstimates(b *testing.B) {
 		name, limit string
 		mock        func() mock
 	}{
-		{"window", "200k/s", func() mock { return windowMock(fit) }},
+		{"window", "200k/1015ms", func() mock { return windowMock(fit) }},
 		{"bucket", "200k/s burst 200k", func() mock { return bucketMock(fit) }},
-		{"all", "500 calls/s, 200k/s", func() mock { return windowMock(fit) }}, // the tokens run out first
+		{"all", "500 calls/1015ms, 200k/1015ms", func() mock { return windowMock(fit) }}, // the tokens run out first
 	} {
 		for _, workers := range []int{64, 512} {
 			sideBySide(b, fmt.Sprintf("%s,workers=%d", c.name, workers), func(b *testing.B) (all []figures) {
