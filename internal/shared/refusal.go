@@ -27,5 +27,8 @@ func (r *refusal) recall(limit *Limit, permits, maxWait, now int64) (wait int64,
 	if r.limit != limit || r.permits != permits || age >= refusalLife || r.wait-age <= maxWait {
 		return 0, model.Room{}, false
 	}
+	if r.room.Refill > 0 && age >= r.room.Refill { // more remains by now
+		return 0, model.Room{}, false
+	}
 	return model.Until(r.wait, now-r.heard), r.room, true
 }
