@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -66,19 +67,39 @@ var contenders = []contender{
 	ours("pace-window", func(permits int) pace.Limit { return pace.Window(permits, time.Hour) }),
 }
 
+// otherKinds race on a hot key only. Each holds as many permits at once.
+var otherKinds = []contender{
+	ours("pace-smooth", func(permits int) pace.Limit {
+		return pace.Smooth(pace.Per(float64(permits), time.Hour)).WithBurst(permits)
+	}),
+	ours("pace-warmup", func(permits int) pace.Limit {
+		return pace.WarmUp(pace.Per(float64(permits), time.Hour), time.Second).WithBurst(permits)
+	}),
+	ours("pace-calendar", func(permits int) pace.Limit { return pace.Calendar(permits, pace.Day, nil) }),
+	ours("pace-all", func(permits int) pace.Limit {
+		return pace.All(pace.Window(permits, time.Hour).PerCall(), pace.Bucket(pace.Per(float64(permits), time.Hour), permits))
+	}),
+}
+
+func (l load) contenders() []contender {
+	if l == hotKey {
+		return slices.Concat(contenders, otherKinds)
+	}
+	return contenders
+}
+
 type load struct {
 	name          string
 	callers, keys int
 	permits       int
 	refused       bool
-	background    bool // the calls' context cannot be cancelled, unlike a request's
 }
 
 // The permits are enough for any run, yet so few that no key goes idle in one.
 var (
-	lone     = load{name: "1-caller", callers: 1, keys: 1, permits: 10_000_000, background: true}
-	request  = load{name: "1-caller-cancellable", callers: 1, keys: 1, permits: 10_000_000}
-	hotKey   = load{name: "64-callers-1-key", callers: 64, keys: 1, permits: 10_000_000}
+	request  = load{name: "1-caller-cancellable", callers: 1, keys: 1, permits: 1_000_000_000}
+	loneCold = load{name: "1-caller-100000-keys", callers: 1, keys: 100_000, permits: 100}
+	hotKey   = load{name: "64-callers-1-key", callers: 64, keys: 1, permits: 1_000_000_000}
 	manyKeys = load{name: "64-callers-100000-keys", callers: 64, keys: 100_000, permits: 100}
 	refused  = load{name: "64-callers-refused", callers: 64, keys: 1, permits: 1, refused: true}
 	crowd    = load{name: "640-callers-100000-keys", callers: 640, keys: 100_000, permits: 100}
@@ -86,8 +107,8 @@ var (
 
 func BenchmarkRedis(b *testing.B) {
 	server := redistest.Start(b)
-	for _, l := range []load{lone, request, hotKey, manyKeys, crowd, refused} {
-		for _, c := range contenders {
+	for _, l := range []load{request, loneCold, hotKey, manyKeys, crowd, refused} {
+		for _, c := range l.contenders() {
 			b.Run(l.name+"/"+c.name, func(b *testing.B) {
 				server.Do("flushall")
 				client := server.Client()
@@ -98,10 +119,10 @@ func BenchmarkRedis(b *testing.B) {
 			})
 		}
 	}
-	b.Run(lone.name+"/floor", func(b *testing.B) {
+	b.Run(loneCold.name+"/floor", func(b *testing.B) {
 		client := server.Client()
 		defer client.Close()
-		lone.run(b, func(ctx context.Context, _ string) (bool, error) { return true, client.Ping(ctx).Err() })
+		loneCold.run(b, func(ctx context.Context, _ string) (bool, error) { return true, client.Ping(ctx).Err() })
 	})
 }
 
@@ -115,8 +136,8 @@ func scriptTime(b *testing.B, client *redis.Client) time.Duration {
 
 func BenchmarkRedisCluster(b *testing.B) {
 	cluster := redistest.StartCluster(b)
-	for _, l := range []load{lone, hotKey, manyKeys} {
-		for _, c := range contenders[:3] {
+	for _, l := range []load{request, loneCold, hotKey, manyKeys} {
+		for _, c := range l.contenders() {
 			b.Run(l.name+"/"+c.name, func(b *testing.B) {
 				for _, node := range cluster {
 					node.Do("flushall")
@@ -143,9 +164,6 @@ func (l load) run(b *testing.B, try try) {
 			callers.Go(func() {
 				ctx, cancel := context.WithCancel(b.Context())
 				defer cancel()
-				if l.background {
-					ctx = context.Background()
-				}
 				for i := int(next.Add(1)); i <= count; i = int(next.Add(1)) {
 					if granted, err := try(ctx, keys[i%len(keys)]); err != nil || check && granted == l.refused {
 						b.Errorf("granted: %v, error: %v", granted, err)

@@ -13,6 +13,7 @@ func (l *line) conclude(v *Visit, err error) {
 		l.survive(v, err, now)
 	} else {
 		l.accept(v, now)
+		v.recycle()
 	}
 }
 
@@ -60,7 +61,7 @@ func (l *line) decide(step *Step, v *Visit, now int64) {
 		return
 	}
 	if step.Verdict == Granted || step.Verdict == Waits && w.stamp == 0 {
-		l.refusal = refusal{} // its wait has grown
+		l.forgetRefusal() // its wait has grown
 	}
 	switch step.Verdict {
 	case Granted:
@@ -73,7 +74,7 @@ func (l *line) decide(step *Step, v *Visit, now int64) {
 		l.stamp(w, v.Summary.Stamp)
 	case Late:
 		if w.stamp == 0 && len(l.changes) == 0 { // or it is out of date already
-			l.refusal = refusal{v.Limit, w.Permits, v.began, now, step.Wait, step.Room}
+			l.rememberRefusal(v, step, now)
 		} else if w.stamp != 0 && l.stamped.Demand().Waiters > maxListed {
 			l.review, l.wanted = true, true // those who were not listed may be late too
 		}

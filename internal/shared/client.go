@@ -2,7 +2,6 @@ package shared
 
 import (
 	"hash/maphash"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,17 +33,7 @@ type Client struct {
 	limits knownLimits
 	// ticketed counts the lines that have a ticket, and so visit by themselves.
 	ticketed atomic.Int64
-	shards   [64]shard
-}
-
-// A shard's lock guards its lines and their waiters.
-type shard struct {
-	mu    sync.Mutex
-	lines map[string]*line
-	// idle has the lines that most recently had nothing left to do. They are kept
-	// for what they remember: how much the key is used, and its last refusal.
-	idle     [64]*line
-	nextIdle int
+	shards   [shardCount]shard
 }
 
 // A View is a Client's keys under one limit.
@@ -97,19 +86,15 @@ func (v *View) SetLimit(limit pace.Limit) error {
 
 func (c *Client) now() int64 { return int64(time.Since(c.epoch)) }
 
+func (c *Client) shardOf(key string) (_ *shard, hash uint64) {
+	hash = maphash.String(c.seed, key)
+	return &c.shards[hash%shardCount], hash / shardCount
+}
+
 // lock returns the line of a key, locked.
 func (c *Client) lock(key string, view *View) *line {
-	s := &c.shards[maphash.String(c.seed, key)%uint64(len(c.shards))]
-	s.mu.Lock()
-	l := s.lines[key]
-	if l == nil {
-		if s.lines == nil {
-			s.lines = map[string]*line{}
-		}
-		l = newLine(c, s, key, view)
-		s.lines[key] = l
-	}
-	return l
+	s, hash := c.shardOf(key)
+	return s.lock(c, key, hash, view)
 }
 
 // eachLine calls change on every line in turn, locked.
@@ -128,20 +113,4 @@ func (c *Client) eachLine(change func(*line)) {
 		change(l)
 		l.unlock()
 	}
-}
-
-// retire keeps an idle line for a while, in place of the one kept longest.
-func (s *shard) retire(l *line) {
-	if l.retired {
-		return
-	}
-	if oldest := s.idle[s.nextIdle]; oldest != nil {
-		oldest.retired = false
-		if oldest.idle() && s.lines[oldest.key] == oldest {
-			delete(s.lines, oldest.key)
-		}
-	}
-	l.retired = true
-	s.idle[s.nextIdle] = l
-	s.nextIdle = (s.nextIdle + 1) % len(s.idle)
 }

@@ -88,7 +88,7 @@ func (l *line) add(e *errand) {
 	case Overrun, Pause, Reset:
 		l.change()
 	case Refund:
-		l.refusal = refusal{}
+		l.forgetRefusal()
 	}
 	l.changes = append(l.changes, e)
 }

@@ -26,18 +26,26 @@ func (k Key) Acquire(ctx context.Context, verb Verb, n int, maxWait time.Duratio
 	if permits > limit.Rule.Largest {
 		return pace.Grant{}, pace.ErrTooLarge
 	}
-	longest, cause := maxwait.Of(ctx, maxWait)
-
-	l := k.lock()
-	now := l.client.now() // under the lock, so that no lease is spent after its end
-	l.use.add(permits, now)
-	if receipt, room, leased := l.spendLease(limit, permits, now); leased {
-		l.unlock()
-		return pace.NewGrant(&holding{key: k, permits: permits, receipt: receipt, room: room, piece: limit.Rule.Piece}), nil
+	c := k.View.client
+	shard, hash := c.shardOf(k.Name)
+	now := c.now()
+	if grant, leased := k.spend(shard.leaseOf(hash).Load(), limit, permits, now); leased {
+		return grant, nil
 	}
-	if wait, room, refused := l.refusal.recall(limit, permits, int64(longest), now); refused {
+	longest, cause := maxwait.Of(ctx, maxWait)
+	if last := shard.refusalOf(hash).Load(); last != nil && last.key == k.Name {
+		if wait, room, refused := last.recall(limit, permits, int64(longest), now); refused {
+			return pace.Grant{}, bridge.Refusal(wait, room, cause)
+		}
+	}
+
+	l := shard.lock(c, k.Name, hash, k.View)
+	if held := l.lease; held != nil { // it has just come, or another key's has taken its place
 		l.unlock()
-		return pace.Grant{}, bridge.Refusal(wait, room, cause)
+		if grant, leased := k.spend(held, limit, permits, now); leased {
+			return grant, nil
+		}
+		l = k.lock()
 	}
 	w := newWaiter(ctx, k, verb, permits, int64(longest), cause, now)
 	l.join(w)
@@ -56,6 +64,23 @@ func (k Key) Acquire(ctx context.Context, verb Verb, n int, maxWait time.Duratio
 		return sleepOut(ctx, grant, time.Duration(w.early))
 	}
 	return grant, nil
+}
+
+// spend grants a call from a lease, if that is the key's and has enough.
+func (k Key) spend(held *lease, limit *Limit, n, now int64) (_ pace.Grant, ok bool) {
+	if held == nil || held.key != k.Name {
+		return pace.Grant{}, false
+	}
+	left, ok := held.spend(limit, n, now)
+	if !ok {
+		return pace.Grant{}, false
+	}
+	if held.dueForRenewal(left, now) {
+		l := k.lock()
+		l.renewLease(held)
+		l.unlock()
+	}
+	return pace.NewGrant(&holding{key: k, permits: n, receipt: held.receipt, room: held.roomWith(left), piece: limit.Rule.Piece}), true
 }
 
 // sleepOut returns a grant that has come early once its time has.

@@ -10,12 +10,19 @@ import (
 // A line is one key in one process. Whoever holds its shard's lock may change it,
 // and sets wanted if the store should hear; unlock does the rest.
 type line struct {
-	client  *Client
-	shard   *shard
-	key     string
-	view    *View  // of the latest call: waiters follow the key to another limit
-	limit   *Limit // of the last visit
-	retired bool   // it is in its shard's idle list
+	client *Client
+	shard  *shard
+	timer  *time.Timer
+	lineState
+}
+
+type lineState struct {
+	key   string
+	hash  uint64
+	view  *View  // of the latest call: waiters follow the key to another limit
+	limit *Limit // of the last visit
+
+	retired, usedAgain, dropped bool // the shard's
 
 	stamped   queue.Remote // the waiters that are on the ticket
 	newcomers queue.Remote // those behind them, whom the store has yet to answer
@@ -28,23 +35,26 @@ type line struct {
 	underway bool // a visit is; there is only ever one, so the store sees all in order
 	schedule
 
-	use     use
-	lease   lease
-	refusal refusal
+	use           use
+	lease         *lease
+	leaseSeen     queue.Demand // what it had left when its use was last counted
+	leaseUnwanted bool         // one that the visit under way brings must go back
 
-	timer *time.Timer
 	alarm int64 // what the timer is set for
 }
 
-func newLine(c *Client, s *shard, key string, view *View) *line {
-	return &line{client: c, shard: s, key: key, view: view, schedule: schedule{visitAt: model.Never}, alarm: model.Never}
+func (l *line) begin(key string, hash uint64, view *View) {
+	l.lineState = lineState{}
+	l.key, l.hash, l.view, l.visitAt, l.alarm = key, hash, view, model.Never, model.Never
 }
 
 func (l *line) idle() bool {
-	return !l.wanted && !l.underway && l.visitAt == model.Never && !l.lease.held()
+	return !l.wanted && !l.underway && l.visitAt == model.Never && l.lease == nil
 }
 
 func (l *line) join(w *waiter) {
+	l.returnLease() // w could not use it, and may need its permits
+	l.use.add(queue.DemandOf(w.Permits), w.arrived)
 	l.newcomers.Join(&w.Waiter)
 	l.wanted, l.use.wantsLease = true, true
 }
@@ -52,7 +62,8 @@ func (l *line) join(w *waiter) {
 // change follows whatever may delay calls: what the line knew no longer holds.
 func (l *line) change() {
 	l.endLease()
-	l.refusal, l.review, l.wanted = refusal{}, true, true
+	l.forgetRefusal()
+	l.review, l.wanted = true, true
 }
 
 // free gives up a grant's place, and reports whether it still had one.
@@ -71,7 +82,7 @@ func (l *line) unlock() {
 	if l.wanted && !l.underway {
 		visit = l.plan(l.client.now())
 	}
-	next := l.lease.alarm()
+	next := l.leaseEnds()
 	if !l.underway {
 		next = min(next, l.visitAt)
 	}
@@ -106,7 +117,7 @@ func (l *line) ring() {
 	if l.alarm <= now {
 		l.alarm = model.Never
 	}
-	if l.lease.alarm() <= now {
+	if l.leaseEnds() <= now {
 		l.returnLease()
 	}
 	l.wanted = l.wanted || !l.underway && l.visitAt <= now

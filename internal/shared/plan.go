@@ -2,6 +2,7 @@ package shared
 
 import (
 	"errors"
+	"sync"
 
 	"github.com/pace/pace"
 	"github.com/pace/pace/internal/core/model"
@@ -16,14 +17,23 @@ const (
 	repeatsPerStep = 32
 )
 
+var spareVisits = sync.Pool{New: func() any { return new(Visit) }}
+
+// recycle follows a visit that was answered. One that failed may still be in a store's hands.
+func (v *Visit) recycle() {
+	clear(v.Steps)
+	*v = Visit{Steps: v.Steps[:0]}
+	spareVisits.Put(v)
+}
+
 // plan makes the next visit of all that has come up since the last.
 func (l *line) plan(now int64) *Visit {
-	v := &Visit{Key: l.key, Limit: l.chooseLimit(), Places: l.places, line: l, began: now}
+	v := spareVisits.Get().(*Visit)
+	v.Key, v.Limit, v.Places, v.line, v.began = l.key, l.chooseLimit(), l.places, l, now
 	v.view = l.view
-	v.Steps = v.single[:0]
 	l.underway, l.wanted = true, false
-	if l.newcomers.First() != nil {
-		l.returnLease() // they could not use it, and may need its permits
+	if l.lease != nil {
+		l.countLeaseUse(unpack(l.lease.left.Load()), now)
 	}
 
 	l.changes = l.listErrands(v, l.changes)
@@ -39,7 +49,7 @@ func (l *line) plan(now int64) *Visit {
 	if l.use.wantsLease && len(v.Steps) == asked && !l.client.CountsPlaces {
 		v.Lease = l.use.demand(l.roundTrip)
 	}
-	l.use.wantsLease, l.lease.unwanted = false, false
+	l.use.wantsLease, l.leaseUnwanted = false, false
 	return v
 }
 

@@ -68,7 +68,6 @@ type Visit struct {
 	overdue  []*waiter // for whom this is the last chance
 	flushes  []*errand // that have no step
 	reviewed bool      // it asks which waiters have become late
-	single   [1]Step   // spares most visits an allocation
 	// posted and over belong to the Batcher.
 	posted time.Time
 	over   bool
@@ -77,7 +76,7 @@ type Visit struct {
 // Probe reports whether the visit only asks if the store is there.
 func (v *Visit) Probe() bool { return v.line == nil }
 
-// Finish ends a visit, with its answers or else with why it has none. The error is
+// Finish ends a visit and takes it back, with its answers or else with why it has none. The error is
 // an [Outage], a [Busy], or one that no retry will mend.
 func (v *Visit) Finish(err error) {
 	if v.line != nil {

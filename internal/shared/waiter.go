@@ -86,7 +86,8 @@ func (l *line) wake(w *waiter) bool {
 	default:
 		l.fail(w, w.ctx.Err())
 	}
-	l.refusal, l.wanted = refusal{}, true
+	l.forgetRefusal()
+	l.wanted = true
 	return true
 }
 

@@ -2,93 +2,118 @@
 -- has one Smooth, Bucket or Window, and no waiters, places, pause or rival limit. If
 -- that call need not wait, it takes a few sums. Anything else is left, untouched, to
 -- the files that follow. A test holds the two ways to the same answers.
+--
+-- Nearly all the time goes on calls into C, so a key is read and written in one each.
 if maxInFlight == 0 then
-  local PLAIN_RULE_SIZE, PART = 34, 115
-  local START = '<c5ddddBI4I4ddddHc34' -- all that store.lua puts before the one part
-  local ONE_STEP = VISIT .. 'Bdddd'
+  local PLAIN_RULE_SIZE, ONE_STEP_SIZE = 34, 91
+  local get = redis.pcall
 
-  -- meter and window take a key's text, or false if its part no longer counts. They
-  -- return the wait, the room and the refill; and for a grant also the part's new
-  -- text, its life, and what a meter lacks.
-  local function meter(limit, text, now, n)
-    local permit, nano, capacity, payFirst, used = limit.permit, limit.nano, limit.capacity, limit.code == BUCKET, 0
+  -- resume takes what store.lua puts before the one part. It returns the key's origin,
+  -- time, era, owner and since, and whether the part still counts; or nothing.
+  local function resume(limit, format, origin, seen, paused, credit, editions, lists, era, owner, keep, since, size, rule)
+    local now = clock - origin
+    if format ~= FORMAT or size ~= PLAIN_RULE_SIZE or rule ~= limit.text or editions ~= 1 or now < seen or now < paused or credit + lists ~= 0 then return end
+    if keep > now then return origin, now, era, owner == limit.owner and owner or SHARED, since, true end
+    return origin, now, nil, limit.owner, -NEVER, false
+  end
+
+  -- otherMarks returns the marks that stay before this batch's own, or nothing.
+  local function otherMarks(text, at, now)
+    local marks = at < #text and (#text + 1 - at) % MARK_SIZE == 0 and remark(text:sub(at), now)
+    return marks and marks:sub(1, -MARK_SIZE - 1)
+  end
+
+  local function meter(name, limit, n, cost, maxWait)
+    local MARKS = 139
+    local permit, nano, capacity, payFirst = limit.permit, limit.nano, limit.capacity, limit.code == BUCKET
+    local text, origin, now, era, owner, since, used, marks = get('GET', name), clock, 0, nil, limit.owner, -NEVER, 0, ''
     if text then
-      local time, lacked = decode('<dd', text, PART)
-      used = max(lacked - (now - time) * nano, 0)
+      if type(text) ~= 'string' or #text < MARKS + MARK_SIZE - 1 then return end
+      local format, zero, seen, paused, credit, editions, lists, oldEra, oldOwner, keep, oldSince, size, rule, at, lacked, _, process, last =
+        decode('<c5ddddBI8ddddHc34ddddd', text)
+      local counts
+      origin, now, era, owner, since, counts = resume(limit, format, zero, seen, paused, credit, editions, lists, oldEra, oldOwner, keep, oldSince, size, rule)
+      if not origin then return end
+      if #text >= MARKS + MARK_SIZE or process ~= callerId or last >= sequence then marks = otherMarks(text, MARKS, now) end
+      if not marks then return end
+      used = counts and lacked - (now - at) * nano or 0
+      if used < 0 then used = 0 end
     end
-    local missing = used - (payFirst and capacity - n * permit or capacity)
-    if missing <= 0 then used = used + n * permit end
+
+    local missing = used - (payFirst and capacity - cost * permit or capacity)
+    if missing <= 0 then used = used + cost * permit end
     local stored = capacity - used
     local room = stored < 0 and 0 or floor(stored / permit) + (payFirst and 0 or 1)
     local needed = (payFirst and room + 1 or room) * permit
     local refill = (needed > capacity or needed < stored) and 0 or ceil((needed - stored) / nano)
-    if missing > 0 then return ceil(missing / nano), room, refill end
-    return 0, room, refill, encode('<ddd', now, used, 0), ceil(used / nano), used / permit
-  end
-
-  local function window(limit, text, now, n)
-    local ENTRY_SIZE, period, capacity = 16, limit.period, limit.capacity
-    if not text then return 0, capacity - n, period, encode('<ddddI4', n, now, now, n, 0), period end
-    local used, since, time, permits, size, head = decode('<ddddI4', text, PART)
-    if time > now or size % ENTRY_SIZE > 0 then return end -- a lease, or it owes
-    local oldest = time
-    while size > 0 do
-      local granted, expired = decode('<dd', text, head)
-      if now - granted < period then oldest = granted break end
-      used, since, head, size = used - expired, granted + 1, head + ENTRY_SIZE, size - ENTRY_SIZE
+    if missing > 0 then
+      local wait = ceil(missing / nano)
+      return wait > maxWait and encode('<BBBdddH', PLAIN, LATE, 1, wait, room, refill, 0) or nil
     end
-    local excess, refill = used + (n - capacity), oldest + period - now
-    if excess > 1 then return end -- the oldest entry may hold no more than 1
-    if excess == 1 then return refill, capacity - used, refill end
-    local log = size > 0 and text:sub(head, head + size - 1) or ''
-    if not joinsNewest(time, size / ENTRY_SIZE + 1, period, now) then log, permits = log .. encode('<dd', time, permits), 0 end
-    return 0, capacity - used - n, refill, encode('<ddddI4', used + n, since, now, permits + n, #log) .. log, period
+
+    if not era then lastEra, era = lastEra + 1, lastEra + 1 end
+    local life = ceil(used / nano)
+    put(name, encode('<c5ddddBI8ddddHc34dddc0ddd', FORMAT, origin, now, 0, 0, 1, 0, era, owner, now + life, since,
+      PLAIN_RULE_SIZE, limit.text, now, used, 0, marks, callerId, sequence, now), life)
+    return encode('<BBBdddHddddd', PLAIN, GRANTED, 1, 0, room, refill, 40, now, era, now, n, used / permit)
   end
 
-  for _, limit in ipairs(limits) do
+  local function window(name, limit, n, cost, maxWait)
+    local LOG, ENTRY_SIZE = 151, 16
+    local period, capacity = limit.period, limit.capacity
+    local text, origin, now, era, owner, since, marks = get('GET', name), clock, 0, nil, limit.owner, -NEVER, ''
+    local used, start, permits, log, refill = 0, 0, 0, '', period
+    if text then
+      if type(text) ~= 'string' or #text < LOG + MARK_SIZE - 1 then return end
+      local format, zero, seen, paused, credit, editions, lists, oldEra, oldOwner, keep, oldSince, ruleSize, rule, logged, oldStart, time, newest, size =
+        decode('<c5ddddBI8ddddHc34ddddI4', text)
+      local counts
+      origin, now, era, owner, since, counts = resume(limit, format, zero, seen, paused, credit, editions, lists, oldEra, oldOwner, keep, oldSince, ruleSize, rule)
+      if not origin or time > now or size % ENTRY_SIZE > 0 then return end -- it has a lease, or it owes
+      local process, last
+      if #text == LOG + size + MARK_SIZE - 1 then process, last = decode('<dd', text, LOG + size) end
+      if process ~= callerId or last >= sequence then marks = otherMarks(text, LOG + size, now) end
+      if not marks then return end
+      start = now
+      if counts then
+        local head, oldest = LOG, time
+        used, start, permits = logged, oldStart, newest
+        while size > 0 do
+          local granted, expired = decode('<dd', text, head)
+          if now - granted < period then oldest = granted break end
+          used, start, head, size = used - expired, granted + 1, head + ENTRY_SIZE, size - ENTRY_SIZE
+        end
+        local excess = used + (cost - capacity)
+        refill = oldest + period - now
+        if excess > 0 then -- the oldest entry holds at least 1
+          return excess == 1 and refill > maxWait and encode('<BBBdddH', PLAIN, LATE, 1, refill, capacity - used, refill, 0) or nil
+        end
+        if size > 0 then log = text:sub(head, head + size - 1) end
+        if not joinsNewest(time, size / ENTRY_SIZE + 1, period, now) then log, permits = log .. encode('<dd', time, permits), 0 end
+      end
+    end
+
+    if not era then lastEra, era = lastEra + 1, lastEra + 1 end
+    put(name, encode('<c5ddddBI8ddddHc34ddddI4c0c0ddd', FORMAT, origin, now, 0, 0, 1, 0, era, owner, now + period, since,
+      PLAIN_RULE_SIZE, limit.text, used + cost, start, now, permits + cost, #log, log, marks, callerId, sequence, now), period)
+    return encode('<BBBdddHdddd', PLAIN, GRANTED, 1, 0, capacity - used - cost, refill, 32, now, era, now, n)
+  end
+
+  for i = 1, limitCount do
+    local limit = limits[i]
     if #limit.text == PLAIN_RULE_SIZE then
       limit.code, limit.perCall, limit.period, limit.permit, limit.nano, limit.capacity = decode(RULE, limit.text)
+      limit.decide = limit.code == WINDOW and window or meter
     end
   end
 
-  local function decide(name, limit, n, maxWait)
-    local text, isWindow = redis.pcall('GET', name), limit.code == WINDOW
-    local origin, now, era, owner, since, marks, counts = clock, 0, nil, limit.owner, -NEVER, '', false
-    if text then
-      if type(text) ~= 'string' or #text < PART + 35 then return end
-      local format, zero, seen, paused, credit, editions, places, tickets, oldEra, oldOwner, keep, oldSince, size, rule = decode(START, text)
-      origin, now = zero, clock - zero
-      if format ~= FORMAT or size ~= PLAIN_RULE_SIZE or rule ~= limit.text or editions ~= 1 or now < seen or now < paused or credit + places + tickets > 0 then return end
-      local marksAt = isWindow and PART + 36 + decode('<I4', text, PART + 32) or PART + 24
-      if marksAt > #text or (#text + 1 - marksAt) % MARK_SIZE ~= 0 then return end
-      if #text + 1 - marksAt > MARK_SIZE then
-        marks = text:sub(marksAt)
-      else -- the usual single mark is mostly the caller's own, and spent
-        local process, last = decode('<dd', text, marksAt)
-        if process ~= callerId or last >= sequence then marks = text:sub(marksAt) end
-      end
-      if keep > now then era, since, counts, owner = oldEra, oldSince, text, oldOwner == owner and owner or SHARED end
-    end
-    marks = remark(marks, now)
-    if not marks then return end
-    local wait, room, refill, part, life, lacks = (isWindow and window or meter)(limit, counts, now, limit.perCall == 1 and 1 or n)
-    if not wait or wait > 0 and wait <= maxWait then return end
-    if wait > 0 then return encode('<BBBdddH', PLAIN, LATE, 1, wait, room, refill, 0) end
-    if not era then
-      lastEra = lastEra + 1
-      era = lastEra
-    end
-    put(name, encode(START, FORMAT, origin, now, 0, 0, 1, 0, 0, era, owner, now + life, since, PLAIN_RULE_SIZE, limit.text) .. part .. marks, life)
-    return encode('<BBBdddHddddd', PLAIN, GRANTED, 1, 0, room, refill, 40, now, era, now, n, lacks or 0)
-  end
-
-  local all, at = true, firstVisit
+  local all, at, size, oneStep = true, firstVisit, #input, VISIT .. 'Bdddd'
   for i = 1, #KEYS do
-    local length = decode('<I4', input, at)
-    if length == 91 then -- one step, with no receipt
-      local _, limit, _, places, _, _, _, _, leaseCalls, verb, n, _, maxWait, stamp = decode(ONE_STEP, input, at)
-      limit = limits[limit]
-      if verb <= PASS and n > 0 and places + leaseCalls + stamp == 0 and limit.code then replies[i] = decide(KEYS[i], limit, n, maxWait) end
+    if at + ONE_STEP_SIZE - 1 > size then all = false break end
+    local length, limit, _, places, _, _, _, _, leaseCalls, verb, n, _, maxWait, stamp = decode(oneStep, input, at)
+    limit = limits[limit]
+    if length == ONE_STEP_SIZE and verb <= PASS and n > 0 and places + leaseCalls + stamp == 0 and limit.decide then
+      replies[i] = limit.decide(KEYS[i], limit, n, limit.perCall == 1 and 1 or n, maxWait)
     end
     all, at = all and replies[i], at + length
   end

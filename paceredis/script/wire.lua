@@ -36,8 +36,10 @@ for i = 1, limitCount do
 end
 
 -- put passes the life as text: a long one would get an exponent, and be rejected.
+local call, lastLife, ttl = redis.call, nil, nil
 local function put(name, text, life)
-  redis.call('SET', name, text, 'PX', string.format('%d', min(ceil(life / 1e6), LONGEST_TTL)))
+  if life ~= lastLife then lastLife, ttl = life, string.format('%d', min(ceil(life / 1e6), LONGEST_TTL)) end
+  call('SET', name, text, 'PX', ttl)
 end
 
 -- A key keeps a mark of the last batch by which each process has lately changed it,
