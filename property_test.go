@@ -320,10 +320,12 @@ func (p *refPart) checkSpansFrom(t *testing.T, grants []spending) {
 			counted = sum
 		}
 		bound := plus(p.burst, times(p.rate, ratio(span+1))) // grant times are rounded up
-		if p.kind == refWindow {
+		switch p.kind {
+		case refWindow:
 			bound = times(p.burst, ratio(span/p.period+1))
-		} else if p.kind == refCalendar {
+		case refCalendar:
 			bound = times(p.burst, ratio(last.at/p.period-grants[0].at/p.period+1))
+		default:
 		}
 		if span < 0 || ratio(counted).Cmp(bound) > 0 {
 			t.Fatalf("%d permits in %v; the bound is %s", counted, span, bound.FloatString(3))

@@ -68,19 +68,18 @@ func (m *meter) init(p *spec.Part) {
 }
 
 // lightUse is what one permit leaves of a WarmUp that had rested. Far below its rate
-// that is how every call finds it, and the curve is most of a call's cost.
+// that is how every call finds it, and the curve is more than half of a call's cost.
 type lightUse struct {
-	cost, stored wide.Int
-	calls        int64 // with needed, its coldRoom
-	needed       wide.Int
+	warmth, stored wide.Int
+	rests          wide.Int // it has rested again once paidUntil is this far back
+	calls, refill  int64    // its room
 }
 
 func (m *meter) learnLightUse() {
-	price, light := m.price(1), &m.ramp.light
-	light.cost = price.Add(m.ramp.surcharge(wide.Int{}, price))
-	if light.stored = m.capacity.Sub(light.cost); !light.stored.Negative() {
-		light.calls, light.needed = m.coldRoom(price, light.stored)
-	}
+	l, light := m.charged(level{paidUntil: m.time(0).Sub(m.capacity)}, 1, 0), &m.ramp.light
+	light.warmth, light.stored = l.warmth, m.time(0).Sub(l.paidUntil)
+	light.rests = m.capacityAt(l.warmth).Add(l.warmth).Add(l.warmth) // cooling is at least a half
+	light.calls, light.refill = m.roomAt(l, 0)
 }
 
 func (m *meter) words() int {
@@ -156,11 +155,7 @@ func (m *meter) charged(l level, n, now int64) level {
 	cost := m.price(n)
 	if m.ramp != nil {
 		warmer := wide.Min(l.warmth.Add(cost), m.ramp.warm)
-		if n == 1 && l.warmth.Zero() {
-			cost = m.ramp.light.cost
-		} else {
-			cost = cost.Add(m.ramp.surcharge(l.warmth, warmer))
-		}
+		cost = cost.Add(m.ramp.surcharge(l.warmth, warmer))
 		l.warmth = warmer
 	}
 	l.paidUntil = wide.Min(l.paidUntil.Add(cost), wide.Ceiling)
@@ -182,11 +177,15 @@ func (m *meter) begin(s State, start Start, now int64) {
 }
 
 func (m *meter) try(s State, n, now int64) (State, bool) {
-	l := m.level(s)
-	if m.time(now).Less(m.passesAt(l.paidUntil, n)) {
+	l, present := m.level(s), m.time(now)
+	switch {
+	case present.Less(m.passesAt(l.paidUntil, n)):
 		return s, false
+	case m.ramp != nil && n == 1 && l.warmth == m.ramp.light.warmth && m.ramp.light.rests.Less(present.Sub(l.paidUntil)):
+		*m.paidUntil(s) = present.Sub(m.ramp.light.stored)
+	default:
+		m.setLevel(s, m.charged(l, n, now))
 	}
-	m.setLevel(s, m.charged(l, n, now))
 	return s, true
 }
 
@@ -233,7 +232,15 @@ func (m *meter) refund(s State, n int64, grant granted, now int64) State {
 }
 
 func (m *meter) room(s State, now int64) (calls, refill int64) {
-	l := m.caughtUp(m.level(s), now)
+	l := m.level(s)
+	if m.ramp != nil && l.warmth == m.ramp.light.warmth && m.time(now).Sub(l.paidUntil) == m.ramp.light.stored {
+		return m.ramp.light.calls, m.ramp.light.refill
+	}
+	return m.roomAt(l, now)
+}
+
+func (m *meter) roomAt(l level, now int64) (calls, refill int64) {
+	l = m.caughtUp(l, now)
 	stored := m.time(now).Sub(l.paidUntil)
 	var needed wide.Int // for one more call
 	switch {
@@ -242,11 +249,7 @@ func (m *meter) room(s State, now int64) (calls, refill int64) {
 		needed = m.price(calls + 1)
 	case stored.Negative():
 	case m.ramp != nil && l.warmth.Less(m.ramp.length):
-		if light := &m.ramp.light; stored == light.stored && l.warmth == m.price(1) {
-			calls, needed = light.calls, light.needed
-		} else {
-			calls, needed = m.coldRoom(l.warmth, stored)
-		}
+		calls, needed = m.coldRoom(l.warmth, stored)
 	default:
 		// One more than is stored passes, and pays later.
 		calls = min(stored.Div(m.perPermit), math.MaxInt64-2) + 1

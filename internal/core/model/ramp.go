@@ -105,9 +105,6 @@ func (r *ramp) buys(warmth, beyond, budget wide.Int) wide.Int {
 }
 
 func (r *ramp) cooled(warmth, idle wide.Int) wide.Int {
-	if !idle.Less(warmth.Add(warmth)) {
-		return wide.Int{} // cooling is at least a half
-	}
 	lost := wide.Round(min(idle.Float()*r.cooling, 0x1p126))
 	return wide.Max(warmth.Sub(lost), wide.Int{})
 }

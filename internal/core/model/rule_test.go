@@ -190,3 +190,17 @@ func TestWarmUpInLightUseKnowsItsRoom(t *testing.T) {
 		equal(t, "calls that passed", passed, remaining)
 	}
 }
+
+// Serve takes no short cut for light use.
+func TestTryChargesAWarmUpAsServeDoes(t *testing.T) {
+	for _, text := range []string{"1000/s warmup 1s", "10/s warmup 2s cold 9", "10/s warmup 1ms", "1000/s warmup 1s from 10/s burst 50"} {
+		tried, served, random := newKey(t, text, 0), newKey(t, text, 0), seeded(1)
+		for range 2000 {
+			tried.now += tried.wait(1) + random.Int64N(second>>random.IntN(12))
+			n := 1 + random.Int64N(8)/7
+			tried.take(n)
+			served.Serve(&served.state, n, tried.now, tried.now, tried.now)
+			equal(t, text+": the same state", slices.Equal(tried.state, served.state), true)
+		}
+	}
+}
