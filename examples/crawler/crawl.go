@@ -55,7 +55,7 @@ func crawl(client *http.Client, start string, pages int, report *log.Logger) err
 }
 
 // fetch passes each of a page's links to found. It may retry a refusal at once,
-// because the transport has paused the host for as long as that asked.
+// because the transport holds the host back for as long as it needs.
 func fetch(client *http.Client, page *url.URL, found func(*url.URL)) (status int, err error) {
 	const attempts = 3
 	for range attempts {
