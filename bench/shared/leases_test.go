@@ -77,7 +77,7 @@ func (d delayed) Write(p []byte) (int, error) {
 // does nothing, under a ceiling in a Redis that is 1 ms away. Requests arrive on
 // time whatever became of the last. The floor is the ceiling in memory.
 func BenchmarkMiddleware(b *testing.B) {
-	const settling, length = 200 * ms, 600 * ms
+	const settling, length = 200 * ms, 800 * ms
 	ceiling := pace.Bucket(pace.PerSecond(50_000), 50_000)
 	nothing := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 	under := func(l pace.Acquirer) http.Handler {

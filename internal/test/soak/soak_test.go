@@ -1,21 +1,19 @@
-// Package soak mixes every verb on the real clock for minutes:
+// Package soak mixes every verb, store and wrapper on the real clock for minutes:
 //
 //	go test ./internal/test/soak -v -timeout 0 -soak 5m
 package soak
 
 import (
 	"context"
-	"errors"
 	"flag"
-	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/pace/pace"
 	"github.com/pace/pace/internal/test/redistest"
+	"github.com/pace/pace/internal/test/storetest"
 )
 
 var length = flag.Duration("soak", 0, "how long to soak; 0 skips it")
@@ -24,6 +22,7 @@ const (
 	round   = 5 * time.Second
 	workers = 6 // for each subject
 	largest = 3 // permits in a call
+	places  = 3 // for the subjects that have MaxInFlight
 
 	// No limit below grants more than burst + perSecond * t.
 	burst, perSecond = 100, 500
@@ -36,46 +35,68 @@ var limitPairs = [][2]string{
 	{"500/s warmup 1s burst 97", "400/s warmup 2s burst 97"},
 	{"100/200ms", "80/200ms"},
 	{"400 calls/s, 500/s burst 100", "300 calls/s, 400/s burst 100"},
+	{"25k/calendar minute, 500/s burst 100", "400/s burst 100, 24k/calendar minute"},
 }
 
 func TestSoak(t *testing.T) {
 	if *length == 0 {
 		t.Skip("give -soak a length")
 	}
-	client := redistest.Start(t).Client()
+	server := redistest.Start(t).Addr
 	var subjects []*subject
-	for _, texts := range limitPairs {
-		var limits [2]pace.Limit
-		for i, text := range texts {
-			if err := limits[i].UnmarshalText([]byte(text)); err != nil {
-				t.Fatal(err)
-			}
+	var tallies []*tally
+	for i, store := range stores {
+		for j, texts := range limitPairs {
+			bounds := storetest.Bounds{MaxInFlight: (i + j) % 2 * places}
+			subjects = append(subjects, &subject{state: newState(t, store, server, texts, bounds), places: bounds.MaxInFlight})
 		}
-		subjects = append(subjects, local(limits), keyed(limits), shared(client, limits))
+		for _, texts := range tallyLimits {
+			tallies = append(tallies, &tally{state: newState(t, store, server, texts, storetest.Bounds{})})
+		}
+	}
+
+	for _, s := range subjects {
+		s.meetStrangers(t)
 	}
 
 	var first usage
 	for number := range int(max(*length/round, 3)) {
+		seeds := rand.New(rand.NewPCG(uint64(number), 0))
+		newRandom := func() *rand.Rand { return rand.New(rand.NewPCG(seeds.Uint64(), 0)) }
+		wrapperOf := func(subject int) wrapper { return wrappers[(subject+number)%len(wrappers)] }
 		ctx, stop := context.WithTimeout(t.Context(), round)
 		var all sync.WaitGroup
 		for i, s := range subjects {
-			for worker := range workers {
-				all.Go(func() { s.work(ctx, t, rand.New(rand.NewPCG(uint64(number), uint64(i*workers+worker)))) })
+			for _, w := range s.hire(wrapperOf(i), newRandom) {
+				all.Go(func() { w.work(ctx, t) })
+			}
+		}
+		for _, y := range tallies {
+			for worker := range y.limiters {
+				random := newRandom()
+				all.Go(func() { y.work(ctx, t, worker, random) })
 			}
 		}
 		all.Wait()
 		stop()
+		time.Sleep(time.Second) // for the last refunds and leases to reach their stores
 
-		granted, nearest := 0, 0.0
-		for _, s := range subjects {
+		granted, nearest, tallied := 0, 0.0, 0
+		for i, s := range subjects {
 			permits, share := s.ledger.audit()
 			if share > 1 || permits < perSecond/2 {
-				t.Errorf("%s: %d permits in the round, and %.1f%% of the bound in one span", s.name, permits, 100*share)
+				t.Errorf("%s through %s: %d permits in the round, and %.1f%% of the bound in one span", s.name, wrapperOf(i).name, permits, 100*share)
+			}
+			if status, err := s.limiters[0].Status(t.Context()); err != nil || status.Waiters > 0 || status.InFlight > 0 {
+				t.Errorf("%s through %s: at rest, %+v and error %v", s.name, wrapperOf(i).name, status, err)
 			}
 			granted, nearest = granted+permits, max(nearest, share)
 		}
+		for _, y := range tallies {
+			tallied += y.audit(t)
+		}
 		now := measure()
-		t.Logf("round %d: %d permits, at most %.1f%% of the bound, %+v", number+1, granted, 100*nearest, now)
+		t.Logf("round %d: %d permits, at most %.1f%% of the bound; %d tallied; %+v", number+1, granted, 100*nearest, tallied, now)
 		if number < 2 {
 			first = now // pools and tables have reached their size
 		} else if now.goroutines > first.goroutines || now.heapKB > 2*first.heapKB {
@@ -87,66 +108,9 @@ func TestSoak(t *testing.T) {
 type usage struct{ goroutines, heapKB int }
 
 func measure() usage {
-	time.Sleep(time.Second) // for the last refunds to reach Redis
+	time.Sleep(100 * time.Millisecond) // for the audits' own calls to end
 	var stats runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&stats)
 	return usage{runtime.NumGoroutine(), int(stats.HeapAlloc / 1000)}
-}
-
-func (s *subject) work(ctx context.Context, t *testing.T, random *rand.Rand) {
-	for ctx.Err() == nil {
-		var err error
-		switch roll, start := random.IntN(10_000), time.Now(); {
-		case roll < 3:
-			err = s.reset(t.Context())
-			// Besides a full burst, those who had a place in line still pass.
-			s.ledger.credit(start, burst+workers*largest)
-		case roll < 20:
-			err = s.Pause(t.Context(), time.Duration(random.IntN(30))*time.Millisecond)
-		case roll < 100:
-			err = s.setLimit(s.limits[roll%2])
-		case roll < 300:
-			err = s.status(t.Context())
-		case roll < 1500:
-			s.stranger(ctx, fmt.Sprint(random.Uint64()))
-		case roll < 3000 && s.try != nil:
-			if s.try(1) {
-				s.ledger.debit(start, 1)
-			}
-		default:
-			err = s.call(ctx, random)
-		}
-		if err != nil && !errors.Is(err, pace.ErrRefused) && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {
-			t.Errorf("%s: %v", s.name, err)
-		}
-	}
-}
-
-// call acquires with some patience or other, and may give up, settle or cancel.
-func (s *subject) call(ctx context.Context, random *rand.Rand) error {
-	soon := func() time.Duration { return time.Duration(random.Int64N(int64(30 * time.Millisecond))) }
-	waiting, cancel := context.WithCancel(ctx)
-	defer cancel()
-	maxWait := time.Hour
-	switch random.IntN(4) {
-	case 0:
-		maxWait = soon()
-	case 1:
-		defer time.AfterFunc(soon(), cancel).Stop()
-	}
-	start, n := time.Now(), random.IntN(largest+1)
-	grant, err := s.AcquireWithin(waiting, n, maxWait)
-	if err != nil {
-		return err
-	}
-	switch ctx, actual := context.WithoutCancel(ctx), random.IntN(largest+1); random.IntN(8) {
-	case 0:
-		return grant.Cancel(ctx)
-	case 1:
-		s.ledger.debit(start, min(n, actual))
-		return grant.Settle(ctx, actual)
-	}
-	s.ledger.debit(start, n)
-	return nil
 }

@@ -98,6 +98,12 @@ var leases = []behaviour{
 		s.take(l, 1)
 		s.refusal(l, 1)
 	}},
+	{"what a hot caller has not used goes back though its limit gains a part", func(s *scene) {
+		l := s.fresh("1M/day")
+		s.hot(l, 1)
+		s.setLimit(l, "1M/day, 1M calls/h")
+		equal(s, "Remaining", s.usage(l)[0].Remaining, plenty-heat-1)
+	}},
 	{"a hot caller does not keep overtaking a waiter", onEachAmple(func(s *scene, here, there Limiter) {
 		s.hot(here, 1)
 		large := s.begin(there, plenty, pace.Forever)

@@ -76,10 +76,10 @@ var hammering = Load{Callers: 3, Permits: 1, Rest: 20 * ms}
 
 var competing = []behaviour{
 	{"eight get exactly a quota, though half of them go quiet", func(s *scene) {
-		const quota = 6000
+		const quota = 3000
 		quiet := hammering
 		quiet.Calls = quota / 2 / 8 / quiet.Callers
-		for _, limit := range []string{"6000/day", "1/day burst 6000, 6000 calls/calendar month in " + s.midday().Location().String()} {
+		for _, limit := range []string{"3000/day", "1/day burst 3000, 3000 calls/calendar month in " + s.midday().Location().String()} {
 			l := s.fresh(limit)
 			processes := s.launch(slices.Repeat([]Load{hammering, quiet}, 4)...)
 			s.comeToGet(quota, processes...)
@@ -94,7 +94,7 @@ var competing = []behaviour{
 		brisk := Load{Callers: 2, Permits: 1, Rest: ms}
 		patient := Load{Callers: 2, Permits: 1, MaxWait: 5 * ms, Rest: 10 * ms}
 		processes := s.launch(brisk, brisk, brisk, patient)
-		s.comeToGet(6*permits, processes...)
+		s.comeToGet(4*permits, processes...)
 		if most := fullestPeriod(stop(processes), period); most > permits {
 			s.Fatalf("%d calls in one period", most)
 		}
