@@ -66,13 +66,17 @@ func (l *Line) move(rule *model.Rule, era Era, now int64) {
 	left.lapses = l.Rule.Rested(&l.State, now)
 	next, found := l.takeEdition(rule, now)
 	if !found {
-		next.era, next.since = Era{Resets: l.Era.Resets, Reshapes: era.Reshapes}, l.since
-		if left.lapses <= now && l.editions == nil && !l.InUse(now) {
+		source, idle := &left, left.lapses <= now && !l.InUse(now)
+		if left.lapses <= now && l.backlog == nil && l.editions != nil {
+			source, idle = &l.editions[0], false // the limit in force has no usage to hand on
+		}
+		next.era, next.since = Era{Resets: l.Era.Resets, Reshapes: era.Reshapes}, source.since
+		if idle {
 			rule.Begin(&next.state, l.start, now)
 			next.since = now - 1
 		} else {
-			next.state.CopyFrom(&l.State)
-			next.convert(model.NewChange(l.Rule, rule), l.start, now)
+			next.state.CopyFrom(&source.state)
+			next.convert(model.NewChange(source.rule, rule), l.start, now)
 		}
 	}
 	if left.lapses > now {

@@ -204,3 +204,17 @@ func TestRefundSkipsAnEditionOfAnotherKind(t *testing.T) {
 	m.Settle(old, 0, true, m.now)
 	m.wantLeft(2)
 }
+
+func TestUsageFollowsAMovePastALimitThatRemembersNothing(t *testing.T) {
+	m := newMover(t, "10/day")
+	m.take(10)
+	m.under("1/h burst 5").under("30/day").wantLeft(20)
+}
+
+func TestLimitInForceIsNotConvertedAgainOnceItHasRested(t *testing.T) {
+	m := newMover(t, "10/day burst 10")
+	m.take(10)
+	m.under("100/s burst 10").wantLeft(0)
+	m.now += 1000 * ms
+	m.under("100/s burst 10").wantLeft(10)
+}
