@@ -188,7 +188,7 @@ func TestAdaptiveAtMaxKeys(t *testing.T) {
 		late.Throttled(time.Minute)
 		for _, key := range []string{"in flight", "paused", "late"} {
 			_, err := hosts.For(key).AcquireWithin(t.Context(), 1, 0)
-			refused(t, err)
+			is(t, err, pace.ErrRefused)
 		}
 	})
 }

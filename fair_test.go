@@ -80,20 +80,29 @@ func TestFairSharesByWeight(t *testing.T) {
 		"overruns":       {{1, 200, 1, 9, work}, {1, 200, 3, 3, work}, {1, 1, 1, 12, 0}},
 		"refunds":        {{1, 20, 12, 3, 0}, {1, 20, 3, 3, 0}},
 	}
-	for _, text := range []string{"100/s smooth burst 0", "100/s burst 20", "100/s"} {
+	for _, text := range []string{"100/s smooth burst 0", "100/s burst 20"} {
 		for name, tenants := range crowds {
 			t.Run(text+"/"+name, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					got, total := compete(t, pace.NewFair(pace.New(parse(t, text))), 2*time.Second, 302*time.Second, tenants...)
+					got, total := compete(t, pace.NewFair(pace.New(parse(t, text))), 2*time.Second, 122*time.Second, tenants...)
 					wantShares(t, tenants, got, total)
-					// A Window that is nearly full cannot fit a large call, with or without a Fair.
-					if total < 0.99*30_000 && (text != "100/s" || name == "a flood") {
-						t.Errorf("%v of 30000 permits were used", total)
+					if total < 0.99*12_000 {
+						t.Errorf("%v of 12000 permits were used", total)
 					}
 				})
 			})
 		}
 	}
+}
+
+// A Window frees its permits at one instant, so a tenant needs the workers to take them.
+func TestFairOverAWindow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tenants := []tenant{{1, 500, 1, 1, 0}, {3, 100, 1, 1, 0}, {1, 100, 4, 4, 0}}
+		got, total := compete(t, pace.NewFair(pace.New(parse(t, "100/s"))), 2*sec, 62*sec, tenants...)
+		wantShares(t, tenants, got, total)
+		equal(t, "97% is used, as a large call may not fit", total >= 0.97*6000, true)
+	})
 }
 
 func TestFairOverAChain(t *testing.T) {
@@ -123,11 +132,11 @@ func TestFairKeepsADistantLimiterBusy(t *testing.T) {
 		for _, trip := range []time.Duration{300 * time.Microsecond, 5 * time.Millisecond, 30 * time.Millisecond} {
 			t.Run(fmt.Sprint(text, "/", trip), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					tenants := []tenant{{1, 1500, 1, 1, 0}, {3, 400, 1, 1, 0}}
-					got, total := compete(t, pace.NewFair(distant{pace.New(parse(t, text)), trip}), 3*time.Second, 13*time.Second, tenants...)
+					tenants := []tenant{{1, 1500, 1, 1, 0}, {3, 1000, 1, 1, 0}}
+					got, total := compete(t, pace.NewFair(distant{pace.New(parse(t, text)), trip}), 3*time.Second, 8*time.Second, tenants...)
 					wantShares(t, tenants, got, total)
-					if total < 0.99*10_000 {
-						t.Errorf("%v of 10000 permits were used", total)
+					if total < 0.99*5000 {
+						t.Errorf("%v of 5000 permits were used", total)
 					}
 				})
 			})
@@ -146,7 +155,7 @@ type shared struct {
 func onShared(t *testing.T, text string, test func(*testing.T, *shared), opts ...pace.Option) {
 	synctest.Test(t, func(t *testing.T) {
 		limiter := pace.New(parse(t, text))
-		for limiter.TryAcquire(1) { //nolint:revive // the condition does the work
+		for limiter.TryAcquire(1) {
 		}
 		test(t, &shared{pace.NewFair(limiter, opts...), t, limiter, time.Now()})
 	})
@@ -403,6 +412,33 @@ func TestFairSharesPlaces(t *testing.T) {
 		}
 		must(t, s.For("a").Wait(t.Context()))
 		equal(t, "the place is free", limiter.TryAcquire(1), true)
+	})
+}
+
+// sluggish takes a minute to pass on a call that may wait.
+type sluggish struct{ pace.Acquirer }
+
+func (s sluggish) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) (pace.Grant, error) {
+	time.Sleep(min(maxWait, time.Minute))
+	return s.Acquirer.AcquireWithin(ctx, n, maxWait)
+}
+
+func TestFairTakesNothingOutOfTurn(t *testing.T) {
+	onShared(t, "1/s burst 10", func(t *testing.T, s *shared) {
+		fair := pace.NewFair(sluggish{s.limiter})
+		head := s.join(fair.For("a"), 1, pace.Forever)
+		time.Sleep(30 * sec)
+		s.join(fair.For("b"), 5, 0).endsAt(30*sec, pace.ErrRefused)
+		equal(t, "remaining", s.limiter.Status().Remaining, 10)
+		head.endsAt(time.Minute, nil)
+	})
+}
+
+func TestFairKnowsOfItsOwnPauseAtOnce(t *testing.T) {
+	onShared(t, everySecond, func(t *testing.T, s *shared) {
+		s.flood(s.For("a"), 2)
+		must(t, s.For("a").Pause(t.Context(), time.Hour))
+		s.join(s.For("b"), 1, time.Minute).endsAt(0, pace.ErrRefused)
 	})
 }
 
