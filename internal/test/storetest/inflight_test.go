@@ -61,7 +61,7 @@ var inFlight = []behaviour{
 		start := time.Now()
 		refusal := s.begin(waiters, 1, 400*ms).isRefused()
 		if waited := time.Since(start); waited < 400*ms || refusal.Cause == nil {
-			s.Fatalf("after %v: %v", waited, refusal)
+			s.Fatalf("after %v: %+v", waited, refusal)
 		}
 		equal(s, "Remaining", s.usage(waiters)[0].Remaining, 99)
 	}))},

@@ -156,19 +156,19 @@ func (s *scene) try(l Limiter, n int) bool {
 }
 
 // refusal returns the answer to a call for n permits with no wait.
-func (s *scene) refusal(l pace.Acquirer, n int) *pace.RefusedError {
+func (s *scene) refusal(l pace.Acquirer, n int) pace.RefusedError {
 	s.Helper()
 	_, err := l.AcquireWithin(s.Context(), n, 0)
 	return s.asRefusal(fmt.Sprintf("%sa call for %d", label(l), n), err)
 }
 
-func (s *scene) asRefusal(what string, err error) *pace.RefusedError {
+func (s *scene) asRefusal(what string, err error) pace.RefusedError {
 	s.Helper()
 	refusal, ok := errors.AsType[*pace.RefusedError](err)
 	if !ok || !errors.Is(err, pace.ErrRefused) {
 		s.Fatalf("%s: got error %v, want a refusal", what, err)
 	}
-	return refusal
+	return *refusal
 }
 
 // refusedFor checks that a call for n permits is told to come back after what is left of span.
@@ -314,7 +314,7 @@ func (c *call) failsWith(want error) {
 	}
 }
 
-func (c *call) isRefused() *pace.RefusedError {
+func (c *call) isRefused() pace.RefusedError {
 	c.s.Helper()
 	return c.s.asRefusal(fmt.Sprint("the call for ", c.n), c.end())
 }
