@@ -119,6 +119,15 @@ var disagreeing = []behaviour{
 			equal(s, "a try under "+turn.limit, s.try(s.another(turn.limit), 1), turn.passes)
 		}
 	}},
+	{"a key that has drained a slow limit refills at the rate of a faster one", func(s *scene) {
+		s.take(s.fresh("10/day burst 10"), 10)
+		const faster = "100/s burst 10"
+		s.status(s.another(faster))
+		for range 3 {
+			time.Sleep(300 * ms) // long enough to be full, and so like a new key
+			s.take(s.another(faster), 10)
+		}
+	}},
 	{"a look under a limit of another kind forgets nothing", func(s *scene) {
 		s.take(s.fresh("10/day"), 10)
 		s.status(s.another("1/h burst 5"))

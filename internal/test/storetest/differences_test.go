@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/pace/pace"
 )
 
 // What a shared store may do differently from memory. The suite allows it nothing else.
@@ -28,15 +30,23 @@ var differences = []struct {
 // noticing holds the stores to the first two bounds. The leases hold them to the third.
 var noticing = []behaviour{
 	{"a waiter who has long stood still notices a refund in time", func(s *scene) {
-		s.onTime(longestGap+moment, func() time.Duration {
-			here, there := s.pair("1/day")
-			grant := s.take(there, 1)
-			c := s.queue(here, 1)
-			time.Sleep(12 * longestGap)
-			s.cancel(grant)
-			refunded := time.Now()
-			c.passes()
-			return time.Since(refunded)
+		s.onTime(longestGap+moment, func() (longest time.Duration) {
+			waiters := map[*call]*pace.Grant{}
+			for range 3 {
+				here, there := s.pair("1/day")
+				grant := s.take(there, 1)
+				waiters[s.queue(here, 1)] = grant
+			}
+			time.Sleep(20 * longestGap)
+			// They look at about the same times, so the later refunds just miss a look.
+			for c, grant := range waiters {
+				s.cancel(grant)
+				refunded := time.Now()
+				c.passes()
+				longest = max(longest, time.Since(refunded))
+				time.Sleep(moment)
+			}
+			return longest
 		})
 	}},
 	{"a caller who keeps asking notices a refund in time", func(s *scene) {

@@ -40,6 +40,18 @@ var leases = []behaviour{
 		s.remains(here, plenty-heat-1)
 		s.comesToRemain(there, plenty-heat-1)
 	})},
+	{"a Window counts a leased permit from no sooner than its use", func(s *scene) {
+		for range 5 {
+			l := s.fresh("1M/day")
+			s.hot(l, 1)
+			time.Sleep(leaseLife / 4)
+			asked := time.Now()
+			s.take(l, 1)
+			if wait := s.refusal(l, plenty).RetryAfter; wait < day-time.Since(asked)-10*time.Microsecond {
+				s.Fatalf("the Window is empty after %v", wait)
+			}
+		}
+	}},
 	{"a hot caller can take all that remains", onEachAmple(func(s *scene, here, _ Limiter) {
 		s.hot(here, 1)
 		s.take(here, plenty-heat-1)

@@ -17,7 +17,7 @@ func TestProcessesThatFail(t *testing.T) {
 }
 
 func TestProcessesThatCompete(t *testing.T) {
-	runInTurn(t, group{acrossProcesses, competing})
+	runInTurn(t, group{acrossProcesses, competing}, group{[]*store{aNode}, competingInRedis})
 }
 
 // launch starts a process for each load on the scene's state, and lets them go together.
@@ -134,6 +134,25 @@ var competing = []behaviour{
 			s.comeToGet(len(p.Records())+5, p)
 		}
 		keepsBucket(s, stop(all), 200, 5)
+	}},
+}
+
+// A busy process that is stopped may hold a file's lock, and so keep a pause from being made.
+var competingInRedis = []behaviour{
+	{"one that is stopped with a lease does not spend it later", func(s *scene) {
+		l := s.fresh("1G/day")
+		p := s.launch(Load{Callers: 1, Permits: 1, Rest: ms})[0]
+		for range 4 {
+			s.reset(l)
+			s.comeToGet(len(p.Records())+1000, p)
+			thaw := p.Freeze()
+			s.pause(l, time.Hour)
+			time.Sleep(2 * leaseLife)
+			woke := time.Now().UnixNano()
+			thaw()
+			time.Sleep(moment)
+			equal(s, "a call passed in the pause", slices.ContainsFunc(p.Records(), func(r Record) bool { return r.Asked > woke }), false)
+		}
 	}},
 }
 

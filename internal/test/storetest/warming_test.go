@@ -1,9 +1,6 @@
 package storetest
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 var warming = []behaviour{
 	{"a WarmUp that only sheds warms", func(s *scene) {
@@ -49,24 +46,17 @@ var warming = []behaviour{
 		}
 	}},
 	{"oversleeping is not idleness", func(s *scene) {
-		const interval, run = 20 * ms, 4
-		for _, limit := range []string{"50/s burst 1", "50/s smooth burst 0"} {
-			l := s.fresh(limit)
-			// If lateness were lost, every run of calls would be slow by the sum of it.
-			s.eventually(func() string {
-				var times []time.Time
-				for range 7 * run {
-					s.must(l.Wait(s.Context()))
-					times = append(times, time.Now())
-				}
-				var spans []time.Duration
-				for i := range times[run:] {
-					spans = append(spans, times[i+run].Sub(times[i]))
-				}
-				slices.Sort(spans)
-				quick := spans[len(spans)/4]
-				return unless(quick <= run*interval, "%s: even a quick run of %d calls takes %v", limit, run, quick)
-			})
-		}
+		s.eventually(func() string {
+			l := s.fresh("1M/s smooth burst 0")
+			s.take(l, 20_000)
+			_, err := l.Acquire(s.Context(), 0) // waits for that, and wakes late
+			s.must(err)
+			asked := time.Now()
+			s.take(l, 100_000_000)
+			// That call counts from when the waiter was due. It shows if the store answers quickly.
+			wait := s.refusal(l, 1).RetryAfter
+			paid := time.Since(asked) + wait
+			return unless(paid <= 100*time.Second+time.Microsecond, "100 s of permits are paid for after %v", paid)
+		})
 	}},
 }
