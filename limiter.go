@@ -20,22 +20,24 @@ import (
 // fails takes nothing. A Limiter is safe for concurrent use, runs no goroutine
 // and needs no closing. Make one with [New].
 type Limiter struct {
+	// Calls under the lock write these, which fill one cache line.
+	mu        sync.Mutex
+	latest    int64         // the time of the last opening
+	released  atomic.Uint32 // places, ever; it may wrap
+	collected uint32        // those of them that the line has been given
+	words     [5]uint64     // the memory of the line's State, if that is small
+
+	line        queue.Line // its State is out of date while the fast path is open
+	lockedCalls int        // since the limit was set, up to fastPathAfter
+	_           [40]byte   // to 320 bytes in all, which the allocator aligns to cache lines
+
+	// These are read without the lock, and seldom written.
 	swapper
 	maxWaiters int
 	wall       model.Wall // the clock's, bound once
 	fast       atomic.Pointer[fastPath]
-	emptyUntil atomic.Int64    // no permit is due before this time; 0 if that is not known
-	waiting    atomic.Bool     // somebody may be in line
-	_          [cacheLine]byte // what is above is seldom written
-
-	// A call under the lock writes these, so they lie together.
-	mu          sync.Mutex
-	latest      int64        // the time of the last opening
-	lockedCalls int64        // since the limit was set
-	released    atomic.Int64 // places, ever
-	collected   int64        // those of them that the line has been given
-	words       [4]uint64    // the memory of the line's State, if that is small
-	line        queue.Line   // its State is out of date while the fast path is open
+	emptyUntil atomic.Int64 // no permit is due before this time; 0 if that is not known
+	waiting    atomic.Bool  // somebody may be in line
 }
 
 // New returns a limiter for limit. It panics with the error of [Limit.Validate].

@@ -72,8 +72,10 @@ func (l *Limiter) close(_ uint64, line *queue.Line, now int64) {
 	}
 	switch fast := l.fast.Load(); {
 	case fast == noFastPath:
-		if l.lockedCalls++; l.lockedCalls == fastPathAfter {
-			l.replaceFastPath(now)
+		if l.lockedCalls < fastPathAfter {
+			if l.lockedCalls++; l.lockedCalls == fastPathAfter {
+				l.replaceFastPath(now)
+			}
 		}
 	case !fast.Frame.Expired(now) && fast.Era == line.Era:
 		l.unpark(fast, now)
@@ -98,7 +100,7 @@ func (l *Limiter) release(key uint64) {
 }
 
 func (l *Limiter) collectPlaces() {
-	for ; l.collected < l.released.Load(); l.collected++ {
+	for ; l.collected != l.released.Load(); l.collected++ {
 		l.line.Release(l.latest)
 	}
 }

@@ -1,6 +1,8 @@
 package pace
 
 import (
+	"math/bits"
+	"reflect"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -103,4 +105,10 @@ func TestRefusalIsRememberedOnlyWhileItHolds(t *testing.T) {
 			t.Fatal("the next period was missed")
 		}
 	})
+}
+
+func TestLimiterIsAlignedToCacheLines(t *testing.T) {
+	if size := reflect.TypeFor[Limiter]().Size(); bits.UintSize == 64 && size != 5*cacheLine {
+		t.Fatalf("it takes %d bytes; change its padding", size)
+	}
 }
