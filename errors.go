@@ -37,10 +37,10 @@ type RefusedError struct {
 }
 
 func (e *RefusedError) Error() string {
-	switch e.Cause { //nolint:errorlint // a cause that wraps one of these has more to say
+	switch e.Cause {
 	case nil:
 		return fmt.Sprintf("%v: retry after %v", ErrRefused, e.RetryAfter)
-	case context.DeadlineExceeded:
+	case context.DeadlineExceeded: //nolint:errorlint // a cause that wraps it has more to say
 		return fmt.Sprintf("%v: the context's deadline is too near; retry after %v", ErrRefused, e.RetryAfter)
 	}
 	return fmt.Sprintf("%v: %v; retry after %v", ErrRefused, e.Cause, e.RetryAfter)

@@ -61,7 +61,7 @@ func TestDebtAtTheEndOfTheWordsRangeIsKept(t *testing.T) {
 }
 
 func TestNewLimitGetsAFastPathOnceItIsUsed(t *testing.T) {
-	l := New(Window(1, time.Hour))
+	l := New(Window(100, time.Hour))
 	for range 2 * fastPathAfter {
 		l.TryAcquire(1)
 	}
@@ -110,5 +110,14 @@ func TestRefusalIsRememberedOnlyWhileItHolds(t *testing.T) {
 func TestLimiterIsAlignedToCacheLines(t *testing.T) {
 	if size := reflect.TypeFor[Limiter]().Size(); bits.UintSize == 64 && size != 5*cacheLine {
 		t.Fatalf("it takes %d bytes; change its padding", size)
+	}
+}
+
+func TestRefusalIsNotRememberedForLong(t *testing.T) {
+	l := New(Calendar(1, Month, nil))
+	for l.TryAcquire(1) {
+	}
+	if ahead := l.emptyUntil.Load() - l.now(); ahead > longestRefusal {
+		t.Fatalf("a clock that is set forward would go unnoticed for %v", time.Duration(ahead))
 	}
 }
