@@ -311,6 +311,17 @@ func TestTakingTurnsWithOtherLimitsGivesNoFreshStart(t *testing.T) {
 	})
 }
 
+func TestAHigherLimitIsNotLockedOutByOneThatIsUsedUp(t *testing.T) {
+	onMachine(t, func(m *machine) {
+		m.take(m.process("10/day burst 10"), 10)
+		m.wantWait(m.process("100/s burst 10"), 1, 10*time.Millisecond)
+		for range 5 {
+			time.Sleep(300 * time.Millisecond)
+			m.take(m.process("100/s burst 10"), 1)
+		}
+	})
+}
+
 func TestRefundDoesNotReachAFileMadeAnew(t *testing.T) {
 	onMachine(t, func(m *machine) {
 		l := m.process("1/h burst 1")

@@ -104,6 +104,18 @@ func TestProcessesThatDisagree(t *testing.T) {
 			equal(t, "status", statusOf(t, r.key(t, low)), pace.Status{NextPermit: wait})
 		})
 	}
+	r.run(t, "are not locked out by one that has used up a lower limit", func(t *testing.T) {
+		old, upgraded := r.key(t, "10/day burst 10"), r.key(t, "100/s burst 10")
+		take(t, old, 10)
+		try(t, upgraded, 1)
+		for i := range 10 {
+			time.Sleep(300 * ms)
+			if i >= 5 {
+				equal(t, "the old limit grants", try(t, old, 1), false)
+			}
+			take(t, upgraded, 1)
+		}
+	})
 	r.run(t, "keep at most eight editions", func(t *testing.T) {
 		for i := range 20 {
 			take(t, r.key(t, fmt.Sprintf("%d/h burst 50", i+1)), 1)

@@ -10,8 +10,8 @@ import (
 
 const (
 	// maxBatch bounds the steps of a batch, which keeps one run of a script to a
-	// millisecond or two.
-	maxBatch = 256
+	// few milliseconds even if each is on a key that has waiters.
+	maxBatch = 128
 	// MaxBacklog bounds the visits that wait to be sent.
 	MaxBacklog = 1 << 17
 

@@ -136,6 +136,7 @@ func (l *line) returnLease() {
 	l.countLeaseUse(left, l.client.now())
 	if left.Permits > 0 || s.limit.countsCalls && left.Calls > 0 {
 		l.add(&errand{Step: refundOf(left, s.receipt)})
+		l.returning = s.limit
 	}
 }
 

@@ -38,6 +38,7 @@ type lineState struct {
 	use           use
 	lease         *lease
 	leaseSeen     queue.Demand // what it had left when its use was last counted
+	returning     *Limit       // of a lease that the next visit gives back
 	leaseUnwanted bool         // one that the visit under way brings must go back
 
 	alarm int64 // what the timer is set for

@@ -29,9 +29,9 @@ func (v *Visit) recycle() {
 // plan makes the next visit of all that has come up since the last.
 func (l *line) plan(now int64) *Visit {
 	v := spareVisits.Get().(*Visit)
-	v.Key, v.Limit, v.Places, v.line, v.began = l.key, l.chooseLimit(), l.places, l, now
-	v.view = l.view
 	l.underway, l.wanted = true, false
+	v.Limit = l.chooseLimit()
+	v.Key, v.Places, v.line, v.view, v.began = l.key, l.places, l, l.view, now
 	if l.lease != nil {
 		l.countLeaseUse(unpack(l.lease.left.Load()), now)
 	}
@@ -46,10 +46,10 @@ func (l *line) plan(now int64) *Visit {
 		l.progress = now
 	}
 	v.Gap, v.Advance = l.gap(l.client.ticketed.Load(), now), l.advance()
-	if l.use.wantsLease && len(v.Steps) == asked && !l.client.CountsPlaces {
+	if l.use.wantsLease && len(v.Steps) == asked && v.Limit == l.view.limit.Load() && !l.client.CountsPlaces {
 		v.Lease = l.use.demand(l.roundTrip)
 	}
-	l.use.wantsLease, l.leaseUnwanted = false, false
+	l.use.wantsLease, l.leaseUnwanted, l.returning = false, false, nil
 	return v
 }
 
@@ -68,6 +68,11 @@ func (l *line) chooseLimit() *Limit {
 	limit := l.view.limit.Load()
 	if l.limit != nil && l.limit != limit {
 		l.returnLease()
+		// The move to another limit may void refunds, so the lease goes back first.
+		if leased := l.returning; leased == l.limit && l.stamped.First() == nil {
+			l.wanted = true
+			return leased
+		}
 		if l.review = true; limit.Rule.Largest < l.limit.Rule.Largest {
 			l.dropTooLarge(limit)
 		}

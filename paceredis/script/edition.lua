@@ -6,9 +6,22 @@
 --
 --   era    names the charges that it holds, so that no other's are refunded to it
 --   owner  is the one Keyed that has used it, or SHARED
---   keep   is when it will have forgotten its own callers, and can be dropped
+--   keep   is when it, and those used before it, will have forgotten their own callers
 --   since  is when it began to count other editions' grants in full
 local MAX_EDITIONS = 8
+
+local function restedAt(parts)
+  local rested = 0
+  for i = 1, #parts do rested = max(rested, parts[i].rule.kind.rested(parts[i])) end
+  return rested
+end
+
+-- sourceOf returns the latest edition that has usage to hand on, if there is one.
+local function sourceOf(key)
+  for _, edition in ipairs(key.editions) do
+    if key.tickets ~= '' or restedAt(edition) > key.now then return edition end
+  end
+end
 
 -- choose puts a limit's edition first among the key's, making it if need be.
 local function choose(key, limit)
@@ -25,7 +38,7 @@ local function choose(key, limit)
   if not mine then
     lastEra = lastEra + 1
     mine = {limit = text, era = lastEra, owner = owner, keep = 0, since = latest and key.now or -NEVER}
-    local rules, old = rulesOf(text), left or latest
+    local rules, old = rulesOf(text), left or sourceOf(key)
     for i = 1, #rules do mine[i] = rules[i].kind.new(rules[i], key.now) end
     if old and inherit(mine, old, max(key.seen, key.now - limit.age)) then
       mine.since, mine.era = old.since, left and left.era or mine.era

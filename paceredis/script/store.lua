@@ -78,9 +78,11 @@ end
 
 -- save stores a key until it equals a new one.
 local function save(name, key, marks)
-  local editions, now, keep = key.editions, key.now, 0
-  local latest = editions[1]
-  for i = 1, #latest do keep = max(keep, latest[i].rule.kind.rested(latest[i])) end
+  local editions, now = key.editions, key.now
+  local latest, keep = editions[1], restedAt(editions[1])
+  -- While another edition lives this one must too, or it would be converted from that
+  -- again, and never be seen to refill.
+  for i = 2, #editions do keep = max(keep, editions[i].keep) end
   -- A call that is judged as of a moment ago needs the state of that moment.
   latest.keep = max(keep, key.ticketsLapse, key.credit > 0 and now + LATENESS or 0)
 
@@ -88,8 +90,9 @@ local function save(name, key, marks)
   for i = 1, #editions do
     local edition = editions[i]
     text = text .. encode(EDITION, edition.era, edition.owner, edition.keep, edition.since, #edition.limit, edition.limit)
-    text, keep = writeParts(edition, text), max(keep, edition.keep)
+    text = writeParts(edition, text)
   end
+  keep = latest.keep
   if key.places ~= '' then keep = max(keep, now + PLACE_LIFE) end
   local life = max(keep, key.paused) - now
   if life > 0 then

@@ -21,7 +21,7 @@ type edition struct {
 	state  model.State
 	era    Era
 	since  int64 // it has counted in full every grant after this time, whichever limit made it
-	lapses int64 // when it has forgotten its own callers, and is dropped
+	lapses int64 // when it, and those left before it, have forgotten their own callers
 }
 
 func (e *edition) convert(change *model.Change, start model.Start, now int64) {
@@ -63,18 +63,17 @@ func (l *Line) move(rule *model.Rule, era Era, now int64) {
 		return
 	}
 	left := l.current()
-	left.lapses = l.Rule.Rested(&l.State, now)
+	// While another edition lives this one must too, or it would be converted from that
+	// again, and never be seen to refill.
+	left.lapses = l.Rested(now)
 	next, found := l.takeEdition(rule, now)
 	if !found {
-		source, idle := &left, left.lapses <= now && !l.InUse(now)
-		if left.lapses <= now && l.backlog == nil && l.editions != nil {
-			source, idle = &l.editions[0], false // the limit in force has no usage to hand on
-		}
-		next.era, next.since = Era{Resets: l.Era.Resets, Reshapes: era.Reshapes}, source.since
-		if idle {
+		next.era = Era{Resets: l.Era.Resets, Reshapes: era.Reshapes}
+		if source := l.source(&left, now); source == nil {
 			rule.Begin(&next.state, l.start, now)
 			next.since = now - 1
 		} else {
+			next.since = source.since
 			next.state.CopyFrom(&source.state)
 			next.convert(model.NewChange(source.rule, rule), l.start, now)
 		}
@@ -88,6 +87,24 @@ func (l *Line) move(rule *model.Rule, era Era, now int64) {
 	}
 	l.delay(now)
 }
+
+// source returns the latest edition that has usage to hand on, or nil if the line is idle.
+func (l *Line) source(inForce *edition, now int64) *edition {
+	if l.backlog != nil || inForce.used(now) {
+		return inForce
+	}
+	for i := range l.editions {
+		if l.editions[i].used(now) {
+			return &l.editions[i]
+		}
+	}
+	if l.InUse(now) {
+		return inForce
+	}
+	return nil
+}
+
+func (e *edition) used(now int64) bool { return e.rule.Rested(&e.state, now) > now }
 
 // Apply replaces the rule change.From, be it in force or an edition, and keeps its
 // usage. It does nothing to a line that has neither.

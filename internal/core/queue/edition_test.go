@@ -74,6 +74,17 @@ func TestTakingTurnsRefillsNothing(t *testing.T) {
 	}
 }
 
+func TestALimitThatHasRestedIsNotConvertedAgain(t *testing.T) {
+	m := newMover(t, "10/day burst 10")
+	m.take(10)
+	m.under("100/s burst 10")
+	for range 5 {
+		m.now += 300 * ms
+		m.under("10/day burst 10").wantLeft(0)
+		m.under("100/s burst 10").take(1)
+	}
+}
+
 func TestEditionCountsWhatOtherLimitsGrant(t *testing.T) {
 	m := newMover(t, "10/h")
 	m.take(1)

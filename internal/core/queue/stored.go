@@ -16,7 +16,7 @@ type Edition struct {
 // Editions returns the limit in force and then those that the line has left.
 func (l *Line) Editions(now int64) []Edition {
 	l.dropLapsed(now)
-	editions := []Edition{{l.Rule, l.State, l.Era, l.since, l.Rule.Rested(&l.State, now)}}
+	editions := []Edition{{l.Rule, l.State, l.Era, l.since, l.Rested(now)}}
 	for _, e := range l.editions {
 		editions = append(editions, Edition{e.rule, e.state, e.era, e.since, e.lapses})
 	}
