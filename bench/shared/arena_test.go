@@ -70,6 +70,7 @@ func newArena(b *testing.B, store string, job storetest.Job) *arena {
 	case inRedis:
 		a.server = redistest.Start(b, "slowlog-log-slower-than 100", "slowlog-max-len 100000")
 		a.job.At = storetest.Address{Servers: []string{a.server.Addr}, Name: "bench"}
+		b.Cleanup(a.job.At.Disconnect)
 	case inFile:
 		a.job.At = storetest.Address{Name: filepath.Join(b.TempDir(), "state")}
 	}

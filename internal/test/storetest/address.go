@@ -37,7 +37,7 @@ func (a Address) OpenKeys(limit pace.Limit, b Bounds) Keys {
 	return redisKeys{paceredis.New(a.Client(), a.Name, limit, opts...)}
 }
 
-// clients has one client for each server, which lasts as long as the process.
+// clients has one client for each set of servers.
 var clients = struct {
 	sync.Mutex
 	byServer map[string]redis.UniversalClient
@@ -52,6 +52,15 @@ func (a Address) Client() redis.UniversalClient {
 		clients.byServer[servers] = redis.NewUniversalClient(&redis.UniversalOptions{Addrs: a.Servers, ReadTimeout: patient, PoolSize: 64})
 	}
 	return clients.byServer[servers]
+}
+
+// Disconnect closes the process's client, before its servers end. A limiter that
+// still holds a place would otherwise go on dialling a port that others may take.
+func (a Address) Disconnect() {
+	_ = a.Client().Close() // nothing is left to do with it
+	clients.Lock()
+	defer clients.Unlock()
+	delete(clients.byServer, strings.Join(a.Servers, " "))
 }
 
 // ServerTime returns how much of a processor's time one Redis server has used.

@@ -69,7 +69,12 @@ var released = []behaviour{
 		s.has(s.opened("window-long", "2000/day", recently), 200)
 		s.has(s.opened("window-long", "2000/day", day+recently), 2000)
 	}},
-	{"Window: took 2G twice", func(s *scene) { s.has(s.opened("window-large", "5G/day", recently), 1e9) }},
+	{"Window: took 2G twice", func(s *scene) {
+		if math.MaxInt < 5e9 {
+			s.Skip("the limit does not fit an int")
+		}
+		s.has(s.opened("window-large", "5G/day", recently), 1e9)
+	}},
 	{"PerCall: took 100 and 200", func(s *scene) { s.has(s.opened("percall", "5 calls/day", recently), 3) }},
 	{"All: took 30 and 40", func(s *scene) {
 		l := s.opened("all", "5 calls/day, 1/h burst 100, 200/2day", recently)

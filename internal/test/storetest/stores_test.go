@@ -91,6 +91,7 @@ func run(t *testing.T, schedule func(*testing.T), groups []group) {
 			stage := scene{T: t, store: store}
 			if store.servers != nil {
 				stage.servers = store.servers(t)
+				t.Cleanup(Address{Servers: stage.servers}.Disconnect)
 			}
 			if !store.inMemory() {
 				stage.pulse = takePulse(stage)
