@@ -128,6 +128,17 @@ var disagreeing = []behaviour{
 			s.take(s.another(faster), 10)
 		}
 	}},
+	{"tries under a drained slow limit do not hold back a faster one", func(s *scene) {
+		slow := s.fresh("10/day burst 10")
+		s.take(slow, 10)
+		const faster = "100/s burst 10"
+		s.status(s.another(faster))
+		for range 3 {
+			time.Sleep(300 * ms)
+			s.refusal(slow, 1)
+			s.take(s.another(faster), 10)
+		}
+	}},
 	{"a look under a limit of another kind forgets nothing", func(s *scene) {
 		s.take(s.fresh("10/day"), 10)
 		s.status(s.another("1/h burst 5"))

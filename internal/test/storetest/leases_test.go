@@ -119,10 +119,11 @@ var leases = []behaviour{
 	{"a hot caller does not keep overtaking a waiter", onEachAmple(func(s *scene, here, there Limiter) {
 		s.hot(here, 1)
 		large := s.begin(there, plenty, pace.Forever)
-		for s.try(here, 1) && time.Since(s.began) < stall {
-			time.Sleep(20 * time.Microsecond)
+		for start := time.Now(); s.try(here, 1); time.Sleep(20 * time.Microsecond) {
+			if time.Since(start) > stall {
+				s.Fatal("its tries still pass")
+			}
 		}
-		s.refusal(here, 1)
 		large.stillWaits()
 	})},
 }

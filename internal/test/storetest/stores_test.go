@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -120,7 +121,10 @@ var lastName atomic.Int64
 // newAddress returns one at which nothing is stored.
 func (s *scene) newAddress() Address {
 	if s.store == aFile {
-		return Address{Name: filepath.Join(s.TempDir(), "state")}
+		dir := s.TempDir()
+		// A limiter's last look may make the file anew while its directory is being removed.
+		s.Cleanup(func() { redistest.Eventually(s.T, "the file is gone", func() bool { return os.RemoveAll(dir) == nil }) })
+		return Address{Name: filepath.Join(dir, "state")}
 	}
 	return Address{Servers: s.servers, Name: fmt.Sprint("test", lastName.Add(1))}
 }
