@@ -35,9 +35,12 @@ var wrappers = []behaviour{
 		s.cancel(s.take(requests, 500))
 		s.remains(l, 8)
 	}},
-	{"Fair shares by weight and leaves no permit unused", func(s *scene) {
+	{"Fair shares by weight and leaves no permit unused", punctual(func(s *scene) {
 		l := s.fresh("24/day")
-		s.pause(l, time.Hour)
+		var grants []*pace.Grant
+		for range 24 {
+			grants = append(grants, s.take(l, 1))
+		}
 		fair := pace.NewFair(l)
 		var light, heavy []*call
 		for range 30 {
@@ -48,15 +51,18 @@ var wrappers = []behaviour{
 		}
 		s.eventually(func() string { return unless(s.status(l).Waiters > 0, "nobody waits") })
 		time.Sleep(time.Second) // Fair does not tell who has joined it
-		s.reset(l)
-		s.eventually(func() string {
-			served := countPassed(light) + countPassed(heavy)
-			return unless(served == 24, "%d were served", served)
-		})
+		// One at a time, as calls that Fair sends together reach the store in any order.
+		for i, grant := range grants {
+			s.cancel(grant)
+			s.eventually(func() string {
+				served := countPassed(light) + countPassed(heavy)
+				return unless(served == i+1, "%d of %d permits were used", served, i+1)
+			})
+		}
 		if served := countPassed(heavy); served < 16 || served > 20 {
 			s.Fatalf("three times the weight got %d of 24", served)
 		}
-	}},
+	})},
 	{"Fair passes on refusals, Settle, Done and Pause", withPlaces(1, func(s *scene) {
 		l := s.fresh("10/day")
 		share := pace.NewFair(l).For("ada")
