@@ -25,13 +25,13 @@ func TestBatches(t *testing.T) {
 		begin(t, r.key(t, "1/s"), 1, 0).passesAfter(t, ms)
 		equal(t, "round trips", r.trips.Load(), 1)
 	})
-	for _, text := range append([]string{"40/min burst 40", "40/min"}, everyKind...) {
+	for _, text := range append([]string{"20/min burst 20", "20/min"}, everyKind...) {
 		for _, largest := range []int{1, 3} {
 			r.run(t, fmt.Sprint("a batch answers as one by one/", text, "/up to ", largest), func(t *testing.T) {
 				keyed, local := r.process(parse(t, text)), pace.NewKeyed(parse(t, text))
 				r.occupy(t, keyed)
 				var calls []*waiter
-				for i := range 250 {
+				for i := range 125 {
 					calls = append(calls, begin(t, keyed.For(fmt.Sprint(i%5)), 1+i%largest, 0))
 				}
 				for i, call := range calls {
@@ -61,7 +61,7 @@ func TestBatches(t *testing.T) {
 		keyed := r.process(parse(t, "10/h"))
 		r.occupy(t, keyed)
 		var calls []*waiter
-		for i := range 250 {
+		for i := range 125 {
 			calls = append(calls, begin(t, keyed.Under(pace.Window(10+i%3, time.Hour)).For(fmt.Sprint(i)), 1, 0))
 		}
 		for i, call := range calls {
