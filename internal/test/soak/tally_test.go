@@ -10,10 +10,12 @@ import (
 	"github.com/pace/pace"
 )
 
-// The limits of a tally are never reached and forget nothing in a round. The second is the first with a further part.
+// The limits of a tally are never reached, and forget nothing in a round. Those of a
+// pair have the same parts, as a new part voids the refunds of other processes' leases.
 var tallyLimits = [][2]string{
-	{"1G/day", "1G/day, 1G calls/day"},
-	{"1/30day burst 1G", "1/30day burst 1G, 1G calls/calendar month"},
+	{"1G/day", "1G/2day"},
+	{"1/30day burst 1G", "1/31day burst 1G"},
+	{"1G/day, 1G calls/calendar month", "1G/day, 2G calls/calendar month"},
 }
 
 const tallyPermits = 1_000_000_000
@@ -36,7 +38,7 @@ func (y *tally) work(ctx context.Context, t *testing.T, worker int, random *rand
 			err = l.SetLimit(y.limits[roll%2])
 		case roll < 20:
 			_, err = l.Usage(t.Context())
-		case roll < 3000: // long enough, at times, for a lease to end
+		case roll < 4000: // long enough, at times, for a lease to end
 			time.Sleep(time.Duration(random.IntN(15)) * time.Millisecond)
 		default:
 			err = y.call(ctx, l, random)
