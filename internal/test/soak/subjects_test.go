@@ -86,7 +86,7 @@ func (s *subject) meetStrangers(t *testing.T) {
 	callers.Wait()
 }
 
-// A wrapper puts something around a limiter, for the workers of one round.
+// A wrapper puts something around a limiter, for the workers of one turn.
 type wrapper struct {
 	name string
 	cost int // what a call takes whatever it asks for; 0 is what it asks

@@ -140,6 +140,17 @@ var waiting = []behaviour{
 		behind.passes()
 		equal(s, "Status", s.status(waiters), pace.Status{Remaining: 1})
 	})},
+	{"a waiter who leaves long before its turn does not pass it to a later one", byEither("10/day", func(s *scene, waiters, actor Limiter) {
+		s.take(waiters, 5)
+		leaving := s.queue(actor, 6)
+		s.comesToCount(waiters, 1)
+		small := s.queue(waiters, 1)
+		s.comesToCount(actor, 2)
+		later := s.queue(actor, 6)
+		leaving.leaves()
+		small.passes()
+		later.stillWaits()
+	})},
 	{"a waiter who leaves from the middle is no longer counted", byEither("1/h burst 5", func(s *scene, waiters, actor Limiter) {
 		s.take(waiters, 5)
 		first, middle, last := s.queue(waiters, 1), s.queue(waiters, 4), s.queue(waiters, 1)
