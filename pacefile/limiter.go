@@ -40,7 +40,7 @@ func New(path string, limit pace.Limit, opts ...Option) (*Limiter, error) {
 		opt(&s.process)
 	}
 	view, err := shared.New(shared.Config{
-		Store: s, CountsPlaces: s.maxInFlight > 0,
+		Store: s, MaxWaiters: s.maxWaiters, CountsPlaces: s.maxInFlight > 0,
 		Encode:     func(rule *model.Rule) string { return spec.Format(rule.Specs()) },
 		Unanswered: func(ctxErr error) error { return ctxErr },
 	}, limit)

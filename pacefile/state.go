@@ -47,6 +47,7 @@ type state struct {
 	record
 	line   queue.Line
 	owners map[*model.Rule]int64
+	rivals []queue.Era // of the editions that are not in force
 }
 
 // load reads a record, brings it up to the present and puts it under a process's

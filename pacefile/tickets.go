@@ -5,6 +5,7 @@ import (
 
 	"github.com/pace/pace/internal/core/model"
 	"github.com/pace/pace/internal/core/queue"
+	"github.com/pace/pace/internal/shared"
 )
 
 // A ticket stands for all the waiters of one process. Tickets are kept in the order
@@ -16,12 +17,16 @@ type ticket struct {
 	Lapses      int64 // when the process is taken for dead
 	Head        int64 // the permits that the first wants
 	All         queue.Demand
+	Era         queue.Era // of the edition that judges them
 }
 
 // readTickets leaves only other processes' live tickets. It returns a stamp later
 // than any yet given, and the soonest that any waiter was to be due.
 func (s *state) readTickets(process int64) (stamp, due int64) {
 	stamp, due = max(s.Now, 1), model.Never
+	for _, e := range s.line.Editions(s.Now)[1:] {
+		s.rivals = append(s.rivals, e.Era)
+	}
 	s.Tickets = slices.DeleteFunc(s.Tickets, func(t ticket) bool {
 		if t.Lapses >= s.Now || t.Process == process {
 			stamp, due = max(stamp, model.After(t.Last, 1)), min(due, t.Due)
@@ -38,10 +43,13 @@ func (s *state) owed(stamp int64) (ahead queue.Demand, tickets int) {
 		if t.First >= stamp {
 			break
 		}
-		if tickets++; t.Last < stamp {
+		switch tickets++; {
+		case !slices.Contains(s.rivals, t.Era) && t.Last < stamp:
 			ahead = ahead.Plus(t.All)
-		} else {
+		case !slices.Contains(s.rivals, t.Era) || t.Due <= s.Now+shared.NearTurn:
 			ahead = ahead.Plus(queue.DemandOf(t.Head))
+		default: // waiters under a far slower limit must not hold up this one's for as long as they wait
+			ahead.Waiters++
 		}
 	}
 	return ahead, tickets

@@ -130,7 +130,7 @@ func (v *visitor) grant(step *shared.Step) {
 // join adds waiters to the ticket. The first to do so say what it waits for.
 func (v *visitor) join(waiters queue.Demand, stamp, head, due int64) {
 	if !v.ticketed() {
-		v.mine = ticket{Process: v.id, First: stamp, Head: head, Due: due}
+		v.mine = ticket{Process: v.id, First: stamp, Head: head, Due: due, Era: v.line.Era}
 		if _, ahead := v.owed(stamp); ahead == 0 && due > v.Now {
 			v.Credit = 0 // nobody is late
 		}

@@ -29,7 +29,8 @@ func New(client redis.UniversalClient, name string, limit pace.Limit, opts ...Op
 	}
 	s := settingsOf(opts)
 	view, err := shared.New(shared.Config{
-		Store: newLink(client, name, s), Encode: encodeLimit, CountsPlaces: s.maxInFlight > 0, Timeout: s.timeout, Unanswered: unavailable,
+		Store: newLink(client, name, s), Encode: encodeLimit, MaxWaiters: int64(s.maxWaiters),
+		CountsPlaces: s.maxInFlight > 0, Timeout: s.timeout, Unanswered: unavailable,
 	}, limit)
 	if err != nil {
 		panic(err)

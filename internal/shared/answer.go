@@ -2,6 +2,7 @@ package shared
 
 import (
 	"github.com/pace/pace/internal/core/bridge"
+	"github.com/pace/pace/internal/core/model"
 )
 
 // conclude passes on the outcome of the visit that was under way.
@@ -34,9 +35,10 @@ func (l *line) accept(v *Visit, now int64) {
 			step.errand.finish(nil)
 		}
 	}
-	for _, e := range v.flushes {
+	for _, e := range v.riders {
 		e.finish(nil)
 	}
+	l.stampUnbounded(v)
 	// These were too far back to be listed.
 	for _, w := range v.overdue {
 		if w.waiting() && w.stamp != 0 {
@@ -94,6 +96,23 @@ func (l *line) stamp(w *waiter, stamp int64) {
 		w.stamp, w.expected = stamp, l.lastDue
 	}
 	w.stamp = min(w.stamp, stamp) // a key that the store has lost starts its clock anew
+}
+
+// stampUnbounded puts on the ticket the newcomers that the store could only tell to wait,
+// so that a crowd needs no visit for each few of them. The next tells of their sum.
+func (l *line) stampUnbounded(v *Visit) {
+	if !l.ticketed {
+		return
+	}
+	for waiters := v.Summary.Waiters; waiters < l.client.MaxWaiters && l.newcomers.First() != nil; waiters++ {
+		w := waiterOf(l.newcomers.First())
+		if w.Deadline != model.Never || w.key.View.limit.Load() != v.Limit || w.Permits > v.Limit.Rule.Largest {
+			return
+		}
+		l.stamp(w, v.Summary.Stamp)
+		l.forgetRefusal()
+		l.wanted = true
+	}
 }
 
 // giveBack undoes what the store did for a caller who has left. The next visit

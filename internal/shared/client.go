@@ -16,7 +16,8 @@ const DefaultMaxWaiters = 1 << 20
 type Config struct {
 	Store Store
 	// Encode gives a Limit its Encoded form.
-	Encode func(*model.Rule) string
+	Encode     func(*model.Rule) string
+	MaxWaiters int64
 	// CountsPlaces says that the store has a bound on calls in flight.
 	CountsPlaces bool
 	// Timeout, unless it is 0, bounds how long a call waits for a visit to take it.

@@ -81,7 +81,7 @@ func (l *line) askAgain(v *Visit, cause error, now int64) {
 }
 
 func (v *Visit) errands() []*errand {
-	errands := v.flushes
+	errands := v.riders
 	for i := range v.Steps {
 		if e := v.Steps[i].errand; e != nil {
 			errands = append(errands, e)

@@ -13,8 +13,8 @@ const (
 	// maxListed bounds each kind of step in a visit, which keeps the store's work on
 	// it to about a millisecond. The rest go in the next.
 	maxListed = 128
-	// repeatsPerStep is how many steps that repeat the one before count as one.
-	repeatsPerStep = 32
+	// maxScanned bounds those that cost the store nothing, as they repeat the one before.
+	maxScanned = 4096
 )
 
 var spareVisits = sync.Pool{New: func() any { return new(Visit) }}
@@ -83,20 +83,31 @@ func (l *line) chooseLimit() *Limit {
 
 // listErrands moves the first of some errands into the visit, and returns the rest.
 func (l *line) listErrands(v *Visit, errands []*errand) []*errand {
+	first := len(v.Steps)
 	for i, e := range errands {
-		switch {
+		switch listed := v.Steps[first:]; {
 		case e.needless():
-		case i >= maxListed || e.view != nil && e.view.limit.Load() != v.Limit:
+		case len(listed) >= maxListed || i >= maxScanned || e.view != nil && e.view.limit.Load() != v.Limit:
 			l.wanted = true
 			return errands[i:]
-		case e.Verb == 0:
-			v.flushes = append(v.flushes, e)
+		case e.Verb == 0 || len(listed) > 0 && listed[len(listed)-1].absorb(&e.Step):
+			v.riders = append(v.riders, e)
 		default:
 			v.Steps = append(v.Steps, e.Step)
 			v.Steps[len(v.Steps)-1].errand = e
 		}
 	}
 	return nil
+}
+
+// absorb adds a correction to s if both are alike and of one lease or run, whose
+// grants can come far faster than visits could list their corrections.
+func (s *Step) absorb(next *Step) bool {
+	alike := s.Verb == next.Verb && (s.Verb == Refund || s.Verb == Overrun) && s.Receipt == next.Receipt && (s.Calls > 0) == (next.Calls > 0)
+	if alike {
+		s.Demand = s.Plus(next.Demand)
+	}
+	return alike
 }
 
 // listStamped lists about as many waiters as the store may serve, and sums up the
@@ -122,23 +133,27 @@ func (l *line) listStamped(v *Visit, now int64) {
 	}
 }
 
+// listNewcomers lists those under the visit's limit.
 func (l *line) listNewcomers(v *Visit, now int64) {
-	for next, listed := l.newcomers.First(), 0; next != nil; {
-		w := waiterOf(next)
-		if listed >= maxListed*repeatsPerStep || w.key.View.limit.Load() != v.Limit {
+	for next, listed, scanned := l.newcomers.First(), 0, 0; next != nil; scanned++ {
+		if listed == maxListed || scanned == maxScanned {
 			l.wanted = true
 			return
 		}
+		w := waiterOf(next)
 		next = next.Next()
 		switch step := w.step(true, now); {
+		case w.key.View.limit.Load() != v.Limit:
+			l.wanted = true
 		case w.Permits > v.Limit.Rule.Largest:
 			l.fail(w, pace.ErrTooLarge)
-		case l.client.Timeout > 0 && now-w.arrived >= int64(l.client.Timeout):
+		case l.client.Timeout > 0 && now-w.arrived >= int64(l.client.Timeout) && w.Deadline <= now:
 			l.fail(w, l.client.Unanswered(errBehind))
-		case len(v.Steps) > 0 && !l.client.CountsPlaces && step.Repeats(&v.Steps[len(v.Steps)-1]):
-			v.Steps, listed = append(v.Steps, step), listed+1
 		default:
-			v.Steps, listed = append(v.Steps, step), listed+repeatsPerStep
+			if len(v.Steps) == 0 || l.client.CountsPlaces || !step.Repeats(&v.Steps[len(v.Steps)-1]) {
+				listed++
+			}
+			v.Steps = append(v.Steps, step)
 		}
 	}
 }

@@ -97,7 +97,12 @@ func (l *line) setTicketed(ticketed bool) {
 // nothing left lapses by itself.
 func (l *line) retryLater(now int64) {
 	l.setTicketed(l.stamped.First() != nil)
-	if l.visitAt = model.Never; l.ticketed || l.places > 0 {
-		l.visitAt = now + max(retryEvery, l.gap(l.client.ticketed.Load(), now))
+	l.visitAt = model.Never
+	if l.ticketed {
+		l.visitAt = min(now+l.gap(l.client.ticketed.Load(), now), l.firstDue)
 	}
+	if l.places > 0 {
+		l.visitAt = min(l.visitAt, now+renewEvery/2)
+	}
+	l.visitAt = max(l.visitAt, now+retryEvery)
 }

@@ -29,6 +29,9 @@ const (
 	// TicketGrace is how late a process may be for the visit that it promised
 	// before its ticket lapses. If it does come, its stamps get it its turn back.
 	TicketGrace = int64(250 * time.Millisecond)
+	// NearTurn is how soon a waiter must be due for others to wait for it when its claim
+	// is weak: it is under another limit, or has inherited its turn.
+	NearTurn = int64(500 * time.Millisecond)
 	// MaxTickets bounds the processes that wait on one key, and so a visit's work.
 	MaxTickets = 4096
 	// PlaceLife is how long after its last visit a process keeps its places.
@@ -66,7 +69,7 @@ type Visit struct {
 	view     *View
 	began    int64     // on the client's clock
 	overdue  []*waiter // for whom this is the last chance
-	flushes  []*errand // that have no step
+	riders   []*errand // that have no step of their own
 	reviewed bool      // it asks which waiters have become late
 	// posted and over belong to the Batcher.
 	posted time.Time

@@ -99,9 +99,9 @@ func (l *line) listOf(w *waiter) *queue.Remote {
 }
 
 func (l *line) fail(w *waiter, err error) {
-	// A process keeps its turn until it is served. If callers gave up a little sooner than
+	// A process keeps a turn that is near. If callers gave up a little sooner than
 	// their turns came, each process would otherwise be last whenever it looked.
-	if next := w.Next(); next != nil && &w.Waiter == l.stamped.First() {
+	if next := w.Next(); next != nil && &w.Waiter == l.stamped.First() && l.firstDue-l.client.now() <= NearTurn {
 		waiterOf(next).stamp = w.stamp
 	}
 	w.err = err

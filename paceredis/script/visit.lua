@@ -51,6 +51,7 @@ end
 local function join(permits, calls, waiters, at, head, due)
   if not mine then
     mine = {permits = 0, calls = 0, waiters = 0, first = at, last = at, head = head, due = due}
+    if others then owed(others, at) end
     mine.ahead = others and others.passed or 0
     if mine.ahead == 0 and due > now then key.credit = 0 end -- nobody is late
   end
@@ -58,11 +59,20 @@ local function join(permits, calls, waiters, at, head, due)
   return string.char(WAITS)
 end
 
+-- outlastsPeriod says whether a permit that is charged now but used later could fall
+-- in a Calendar's next period.
+local function outlastsPeriod(later)
+  for _, part in ipairs(key.editions[1]) do
+    if part.rule.code == CALENDAR and Calendar.endsBy(part, now, later) then return true end
+  end
+end
+
 local function ask(n, maxWait, at, newcomer, holdsPlace)
   local queueFull = newcomer and (waitersInAll() >= maxWaiters or not mine and others and others.count >= MAX_TICKETS)
   if mine and maxWait == NEVER and not queueFull then return join(n, min(n, 1), 1, at) end
   local due, ahead = forecast(n, at)
-  if due - now <= min(advance, maxWait) and placeFor(ahead) and not mine then return grant(n, holdsPlace) end
+  local inTime = due <= now or due - now <= min(advance, maxWait) and not outlastsPeriod(due)
+  if inTime and placeFor(ahead) and not mine then return grant(n, holdsPlace) end
   local lacksOnlyAPlace = due <= now and not placeFor(ahead)
   if due - now > maxWait or maxWait == 0 then
     return describe((lacksOnlyAPlace or not placeFor(0)) and NO_PLACE or LATE, max(due - now, 1))
@@ -114,13 +124,12 @@ local function lease(permits, calls)
   for i = 1, #parts do
     local rule = parts[i].rule
     if rule.code == WINDOW then life = min(life, floor(rule.period / 100)) end
-    if rule.code == CALENDAR and Calendar.endsBy(parts[i], now, now + life) then return end
     local left, perNano = rule.kind.room(parts[i], now), rule.nano / rule.permit
     local most = min(left / 8, max(left / 1024, perNano * 1e9)) + (rule.kind == Meter and (now - from) * perNano * 0.9 or 0)
     share = min(share, most / (rule.perCall and calls or permits))
   end
   permits, calls = floor(permits * share), floor(calls * share)
-  if calls < MIN_LEASE then return end
+  if calls < MIN_LEASE or outlastsPeriod(now + life) then return end
   local due = dueOf(parts, permits, calls, 0, from)
   if due > now then return end
   chargeAll(key, parts, permits, calls, from, from, now + life)
