@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"github.com/pace/pace"
 	"github.com/pace/pace/internal/core/bridge"
 	"github.com/pace/pace/internal/core/spec"
-	"github.com/pace/pace/paceio"
 )
 
 // copyLines passes each line on when it has a permit.
@@ -34,16 +34,13 @@ func copyLines(ctx context.Context, dst io.Writer, src io.Reader, limiter pace.A
 		}
 		return size, data[:size], nil
 	})
-	lines := &lineWriter{dst: dst}
-	paced := paceio.NewWriter(ctx, lines, limiter, paceio.MaxPiece(clumpOf(limit)))
+	lines := linePacer{limiter: limiter, clump: clumpOf(limit), singly: countsCalls(limit)}
 	for blocks.Scan() {
 		var err error
-		if block := blocks.Bytes(); ended {
-			// The last byte ends a line, with a newline or with the input.
-			lines.block = block
-			_, err = paced.Write(block[:countLines(block[:len(block)-1])+1])
+		if ended {
+			err = lines.write(ctx, dst, blocks.Bytes())
 		} else {
-			_, err = dst.Write(block)
+			_, err = dst.Write(blocks.Bytes())
 		}
 		if err != nil {
 			return err
@@ -52,20 +49,45 @@ func copyLines(ctx context.Context, dst io.Writer, src io.Reader, limiter pace.A
 	return blocks.Err()
 }
 
-// lineWriter lets paceio count lines: for each byte written to it, it passes on a
-// line of its block.
-type lineWriter struct {
-	dst   io.Writer
-	block []byte
+// linePacer gives lines that are due together one call and one write, unless singly.
+type linePacer struct {
+	limiter pace.Acquirer
+	clump   int
+	singly  bool
+	last    pace.Grant
 }
 
-func (w *lineWriter) Write(permits []byte) (lines int, err error) {
-	n, err := w.dst.Write(w.block[:firstLines(w.block, len(permits))])
-	if err != nil {
-		return countLines(w.block[:n]), err
+func (p *linePacer) write(ctx context.Context, dst io.Writer, block []byte) error {
+	for len(block) > 0 {
+		most, maxWait := max(min(p.clump, p.last.Piece), 1), pace.Forever
+		if p.singly {
+			most = 1
+		} else if p.last.Remaining > most {
+			most, maxWait = p.last.Remaining, 0 // another process may have taken some
+		}
+		size, count := firstLines(block, most)
+		var err error
+		if p.last, err = p.limiter.AcquireWithin(ctx, count, maxWait); err != nil {
+			if maxWait == 0 && errors.Is(err, pace.ErrRefused) || count > 1 && errors.Is(err, pace.ErrTooLarge) {
+				continue // with one line, as last is now empty
+			}
+			return err
+		}
+		p.last.Done()
+		if n, err := dst.Write(block[:size]); err != nil {
+			// The write's error is the one to report.
+			_ = p.last.Settle(context.WithoutCancel(ctx), countLines(block[:n]))
+			return err
+		}
+		block = block[size:]
 	}
-	w.block = w.block[n:]
-	return len(permits), nil
+	return nil
+}
+
+// countsCalls reports whether some part of limit would take lines that share a call for one.
+func countsCalls(limit pace.Limit) bool {
+	parts, _ := bridge.Parts(limit) // the limit is valid
+	return slices.ContainsFunc(parts, func(part spec.Part) bool { return part.PerCall })
 }
 
 // clumpOf returns how many lines may leave together: a millisecond's worth if they
@@ -75,10 +97,7 @@ func clumpOf(limit pace.Limit) int {
 	parts, _ := bridge.Parts(limit) // the limit is valid
 	var spacing []float64
 	for i, part := range limit.Parts() {
-		switch {
-		case parts[i].PerCall:
-			return 1 // it would take a clump for one line
-		case parts[i].Kind != spec.Window && parts[i].Kind != spec.Calendar:
+		if parts[i].Kind != spec.Window && parts[i].Kind != spec.Calendar {
 			spacing = append(spacing, permitsIn(time.Millisecond, part.Rate()))
 		}
 	}
@@ -93,9 +112,8 @@ func clumpOf(limit pace.Limit) int {
 	return int(min(lines, pipeBuffer))
 }
 
-// firstLines returns the size of up to most lines at the start of block.
-func firstLines(block []byte, most int) int {
-	size, count := 0, 0
+// firstLines measures up to most lines at the start of block.
+func firstLines(block []byte, most int) (size, count int) {
 	// Counting is much quicker than finding, so take whole strides while they fit.
 	const stride = 512
 	for most-count > 1 && len(block)-size > stride {
@@ -110,7 +128,7 @@ func firstLines(block []byte, most int) int {
 			break
 		}
 	}
-	return size
+	return size, count
 }
 
 func countLines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }

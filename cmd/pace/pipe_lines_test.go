@@ -52,14 +52,15 @@ func logLines(t *testing.T, limitText string, src io.Reader) *lineLog {
 
 func TestEachLineGoesWhenItIsDue(t *testing.T) {
 	for limit, want := range map[string]string{
-		"100/s smooth":            "0s:1 10ms:1 20ms:1 30ms:1 40ms:1 50ms:1",
-		"1/s burst 4":             "0s:1 0s:1 0s:1 0s:1 1s:1 2s:1",
-		"3/min":                   "0s:1 0s:1 0s:1 1m0s:1 1m0s:1 1m0s:1",
-		"3 calls/min":             "0s:1 0s:1 0s:1 1m0s:1 1m0s:1 1m0s:1",
-		"1M/s burst 2":            "0s:2 2µs:2 4µs:2",
-		"2/s warmup 4s":           "0s:1 1.375s:1 2.5s:1 3.375s:1 4s:1 4.5s:1",
-		"unlimited":               "0s:6",
-		"5/s smooth burst 0, 4/h": "0s:1 200ms:1 400ms:1 600ms:1 1h0m0s:1 1h0m0.2s:1",
+		"100/s smooth":             "0s:1 10ms:1 20ms:1 30ms:1 40ms:1 50ms:1",
+		"1/s burst 4":              "0s:1 0s:3 1s:1 2s:1",
+		"3/min":                    "0s:1 0s:2 1m0s:1 1m0s:2",
+		"1M/s burst 9, 1M calls/s": "0s:1 0s:1 0s:1 0s:1 0s:1 0s:1",
+		"3 calls/min":              "0s:1 0s:1 0s:1 1m0s:1 1m0s:1 1m0s:1",
+		"1M/s burst 2":             "0s:1 1µs:2 3µs:2 4µs:1",
+		"2/s warmup 4s":            "0s:1 1.375s:1 2.5s:1 3.375s:1 4s:1 4.5s:1",
+		"unlimited":                "0s:1 0s:5",
+		"5/s smooth burst 0, 4/h":  "0s:1 200ms:1 400ms:1 600ms:1 1h0m0s:1 1h0m0.2s:1",
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			if got := strings.Join(logLines(t, limit, strings.NewReader("a\n\nc\r\nd\ne\nf\n")).writes, " "); got != want {
@@ -93,10 +94,34 @@ func TestFastLinesShareCalls(t *testing.T) {
 	})
 }
 
+func TestBurstOfLinesGoesInBlocks(t *testing.T) {
+	log := logLines(t, "10M/h", strings.NewReader(strings.Repeat("line\n", 1_000_000)))
+	if log.charged != 1_000_000 || len(log.writes) > 10 {
+		t.Errorf("charged %d in %d writes", log.charged, len(log.writes))
+	}
+}
+
+func TestLinesThatAnotherProcessTookAreWaitedForSingly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limiter := pace.New(pace.Bucket(pace.PerSecond(1), 4))
+		log := &lineLog{Acquirer: limiter, start: time.Now()}
+		lines := linePacer{limiter: log, clump: 1}
+		for _, block := range []string{"a\n", "b\nc\nd\n"} {
+			if err := lines.write(t.Context(), log, []byte(block)); err != nil {
+				t.Fatal(err)
+			}
+			limiter.TryAcquire(2)
+		}
+		if got := strings.Join(log.writes, " "); got != "0s:1 0s:1 1s:1 2s:1" {
+			t.Errorf("got %s", got)
+		}
+	})
+}
+
 func TestOnlyFastLinesClump(t *testing.T) {
 	for text, want := range map[string]int{
 		"49k/s smooth": 1, "50k/s smooth": 50, "1005/s": 1, "1M/s": 1000, "unlimited": pipeBuffer,
-		"1M/s smooth, 100M/h": 1000, "1M/s burst 100, 1000/s burst 1M": 1, "1M/s smooth, 1M calls/s": 1,
+		"1M/s smooth, 100M/h": 1000, "1M/s burst 100, 1000/s burst 1M": 1,
 	} {
 		limit, err := pace.ParseLimit(text)
 		if got := clumpOf(limit); err != nil || got != want {
