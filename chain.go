@@ -144,6 +144,7 @@ func (g *Grant) include(link *Grant) {
 	g.Fallback = g.Fallback || link.Fallback
 	g.inFlight = g.inFlight || link.inFlight
 	g.learns = g.learns || link.learns
+	g.inLine = g.inLine || link.inLine
 	if link.Remaining < g.Remaining || link.Remaining == g.Remaining && link.Refill > g.Refill {
 		g.Remaining, g.Refill, g.Rate = link.Remaining, link.Refill, link.Rate
 	}

@@ -199,6 +199,7 @@ func (f *Fair) ask(ctx context.Context, w *fairWaiter) (held *fairGrant, err err
 		f.front.leave(w)
 		switch {
 		case err == nil:
+			grant.shareAmong(f.roster.Among(&w.call))
 			held = &fairGrant{inner: grant, fair: f, account: f.roster.Serve(&w.call)}
 			f.outlook.granted(&grant, now)
 			f.front.granted(time.Duration(now-asked), grant.Waited)

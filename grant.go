@@ -31,7 +31,8 @@ type Grant struct {
 	// Rate is that of the limit, or of the part or link with the least Remaining.
 	Rate Rate
 	// Piece is the most that a stream should ask for at a time: a tenth of a
-	// second's worth, at least 1, and never more than the limit can grant.
+	// second's worth, at least 1, and never more than the limit can grant. In a
+	// long line it is less, so that all who wait can have one within a second.
 	// Zero means that the Acquirer does not say.
 	Piece int
 	// Fallback says that a shared limiter was unavailable, and that a limit
@@ -40,6 +41,7 @@ type Grant struct {
 
 	inFlight bool // the issuer must hear of Done
 	learns   bool // the issuer is a learner
+	inLine   bool // others waited beside it
 	acted    uint32
 	issuer   issuer
 	key      uint64
@@ -134,6 +136,27 @@ func (g *Grant) describe(room model.Room, piece int64) {
 	g.Remaining, g.Refill, g.Rate, g.Piece = narrow(room.Remaining), time.Duration(room.Refill), Rate{room.Rate}, narrow(piece)
 }
 
+// shareAmong cuts the Piece of a described grant to a caller's part of a round, in
+// which all who waited together are served once.
+func (g *Grant) shareAmong(callers int) {
+	// Less would mean more calls for the same permits, and more would mean longer silences.
+	const round, piecesPerRound = 600 * time.Millisecond, 6
+	if callers < 2 {
+		return
+	}
+	g.inLine = true
+	if g.Piece == 0 || g.Rate.Period() <= 0 {
+		return
+	}
+	// Piece understates a round if the burst is small, and Rate does if it counts calls.
+	// In that case no more than byRate callers are served, however little they ask for.
+	byRate := g.Rate.Permits() * float64(round) / float64(g.Rate.Period())
+	part := max(byRate, float64(g.Piece)*piecesPerRound) / min(float64(callers), byRate)
+	if part < float64(g.Piece) {
+		g.Piece = max(int(part), 1)
+	}
+}
+
 func narrow(n int64) int { return int(min(n, math.MaxInt)) }
 
 // A Settler corrects one grant of an [Acquirer] from another package.
@@ -149,12 +172,14 @@ type Settler interface {
 func NewGrant(s Settler) Grant {
 	g := Grant{issuer: foreignIssuer{s}}
 	if inner, ok := s.(*Grant); ok {
-		g.inFlight, g.learns = inner.inFlight, inner.learns
+		g.inFlight, g.learns, g.inLine = inner.inFlight, inner.learns, inner.inLine
 	} else {
 		_, g.inFlight = s.(doner)
 	}
 	if described, ok := s.(bridge.Described); ok {
-		g.describe(described.Description())
+		room, piece, among := described.Description()
+		g.describe(room, piece)
+		g.shareAmong(among)
 	}
 	return g
 }

@@ -90,6 +90,7 @@ func acquire(ctx context.Context, s store, key uint64, n int64, maxWait time.Dur
 	grant.issue(s, key, w.Receipt)
 	grant.Waited, grant.inFlight = time.Duration(w.Receipt.Time-now), occupies
 	grant.describe(w.Room, w.Piece)
+	grant.shareAmong(w.Among)
 	return nil
 }
 

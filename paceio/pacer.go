@@ -24,8 +24,6 @@ type pacer struct {
 	repeats bool
 
 	granted, used int       // of the last grant
-	waited        bool      // for the last grant
-	fairTurn      int       // 0 unless the last grant waited for others
 	grantedAt     time.Time // set only where needed: a lone stream reads no clock
 	// refund gives back the rest of the grant once it may be kept no longer.
 	// Only after stopping it may the stream use that rest.
@@ -39,76 +37,32 @@ func newPacer(limiter pace.Acquirer, opts []Option) pacer {
 	return pacer{turns: turns{limiter: limiter, bounds: boundsOf(opts)}}
 }
 
-// turn returns the most bytes to read ahead of their permits.
-func (p *pacer) turn(ctx context.Context) (int, error) {
-	if err := p.turns.begin(ctx); err != nil {
-		return 0, endOr(ctx, err)
-	}
-	if p.turns.tab == nil {
-		return 1, nil // more could not be charged, were the wait to be cut short
-	}
-	return p.turns.turn, nil
-}
-
-// owe charges n bytes as debt. Only the first call acts.
-func (p *pacer) owe(ctx context.Context, n int) {
-	if tab := p.turns.tab; tab != nil {
-		// The stream has ended with an error of its own to report.
-		_ = tab.Settle(context.WithoutCancel(ctx), p.turns.tabPermits+n)
-	}
-}
-
 // take waits until some of want bytes may move, and returns how many.
 func (p *pacer) take(ctx context.Context, want int) (int, error) {
 	if p.reclaim() {
 		return min(want, p.granted-p.used), nil
 	}
-	if err := p.turns.begin(ctx); err != nil {
-		return 0, endOr(ctx, err)
-	}
 	granted, err := p.turns.acquire(ctx, max(want, p.appetite()))
 	if err != nil {
-		return 0, endOr(ctx, err)
+		return 0, err
 	}
-	p.fairTurn = p.fairTurnAfter(granted)
-	if p.fairTurn > 0 || granted > want {
+	if !p.turns.alone() || granted > want {
 		p.grantedAt = time.Now()
 	}
 	p.granted, p.used = granted, 0
 	return min(want, granted), nil
 }
 
-// fairTurnAfter returns half of what the limit let through during the wait for the
-// newest grant, or 0 if the stream was alone. That is the mean of two streams'
-// turns, and soon a whole turn among more.
-func (p *pacer) fairTurnAfter(granted int) int {
-	// Among others every call waits. After a late timer, a lone stream's next does not.
-	waitedBefore := p.waited
-	if p.waited = p.turns.last.Waited > 0; !p.waited || !waitedBefore {
-		return 0
-	}
-	// Alone, a stream waits for its last permits (Smooth) or for these (Bucket), and
-	// beside one other for twice as many. In doubt, things are as they were.
-	own := max(p.granted, granted)
-	if p.fairTurn > 0 {
-		own = min(p.granted, granted)
-	}
-	if passed := bytesIn(p.turns.last.Waited, p.turns.last.Rate); passed-own > own/2 {
-		return passed / 2
-	}
-	return 0
-}
-
-// appetite returns how much to ask for, however small the call at hand. Taking
-// turns call by call, a stream that writes 1 kB at a time would get a thousandth
-// of what another gets with 1 MB. It is no more than the stream, at its last
+// appetite returns how much to ask for in a line, however small the call at hand.
+// Taking turns call by call, a stream that writes 1 kB at a time would get a hundredth
+// of what another gets with 100 kB. It is no more than the stream, at its last
 // speed, will use well within keep, as a late refund may bring nothing back.
 func (p *pacer) appetite() int {
-	if p.fairTurn == 0 || !p.repeats {
+	if p.turns.alone() || !p.repeats {
 		return 0
 	}
 	growth := min(float64(keep/2)/float64(max(time.Since(p.grantedAt), 1)), fastestGrowth)
-	return int(min(float64(p.used)*growth, float64(p.fairTurn)))
+	return int(min(float64(p.used)*growth, float64(p.turns.size)))
 }
 
 // spend records that n of the bytes taken have moved. What is left of the grant

@@ -44,12 +44,11 @@ func (r *Reader) read(ctx context.Context, p []byte) (n int, err error) {
 	if len(r.unpaid) > 0 {
 		return r.handOut(ctx, p)
 	}
-	turn, err := r.pacer.turn(ctx)
-	if err != nil {
+	if err := r.pacer.turns.begin(ctx); err != nil {
 		return 0, err
 	}
 	r.pacer.repeats = r.pacer.granted > 0
-	got, srcErr := r.src.Read(p[:min(len(p), turn)])
+	got, srcErr := r.src.Read(p[:min(len(p), r.pacer.turns.size)])
 	if got > 0 {
 		n, err = r.pay(ctx, got)
 	}
@@ -92,7 +91,7 @@ func (r *Reader) interrupted(p []byte, err error) (int, error) {
 	if len(r.unpaid) == 0 || r.ctx.Err() == nil {
 		return 0, err
 	}
-	r.pacer.owe(r.ctx, len(r.unpaid))
+	r.pacer.turns.owe(r.ctx, len(r.unpaid))
 	n := r.drain(p)
 	if len(r.unpaid) > 0 {
 		return n, nil

@@ -135,7 +135,7 @@ func TestShortLivedReadersNeitherLoseBytesNorBeatTheLimit(t *testing.T) {
 }
 
 func TestReaderThatEndsInALongLineIsCharged(t *testing.T) {
-	for life, free := range map[time.Duration]int64{10 * time.Millisecond: 1, 1050 * time.Millisecond: 0} {
+	for _, life := range []time.Duration{10 * time.Millisecond, 1050 * time.Millisecond} {
 		bubble(t, life.String(), func(t *testing.T) {
 			l := &ledger{Acquirer: limiter(t, "1MB/s smooth")}
 			_, _ = l.Acquirer.AcquireWithin(t.Context(), 1e6, 0)
@@ -144,7 +144,7 @@ func TestReaderThatEndsInALongLineIsCharged(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), life)
 			defer cancel()
 			n, _ := io.Copy(io.Discard, paceio.NewReader(ctx, endless{}, l))
-			l.wantCharged(t, int(n-free))
+			l.wantCharged(t, int(n))
 		})
 	}
 }

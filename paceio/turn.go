@@ -8,189 +8,120 @@ import (
 	"time"
 
 	"github.com/pace/pace"
-	"github.com/pace/pace/internal/core/queue"
+	"github.com/pace/pace/internal/core/bridge"
 )
 
-// A limiter serves calls in order, so 1,000 streams that each asked for a piece
-// would each wait 100 s. A stream therefore asks for a turn: a piece while the
-// line is short, and less the longer it is.
-//
-//	wait      0.2 s   0.3 s   0.5 s   0.9 s   1.2 s
-//	turn      1       1/2     1/8     1/128   1/1024   of a piece
-//	streams   2       6       40      1,150   12,000   make such a wait
-//
-// It learns the wait before it joins: it asks with a maxWait of shortLine, and a
-// refusal's RetryAfter tells it. Streams know nothing of each other, but all see
-// the same line, so all take the same turn, in one process or in many.
 const (
-	// pieceTime is the time that a piece is worth, as in [pace.Grant].
+	// pieceTime is the time that a whole piece is worth, as in [pace.Grant].
 	pieceTime = 100 * time.Millisecond
-	// shortLine is twice what a lone stream waits, so it is never refused.
-	shortLine = 2 * pieceTime
-	// halving is how much more wait halves a turn. Less would make turns tiny and
-	// many, for the same rate; more would lengthen the silences.
-	halving = 100 * time.Millisecond
-	// memory is for how many turns a stream assumes that others are still there.
-	// A turn needs 20 to double from a byte to a megabyte; a stream that is left
-	// alone should soon stop yielding.
-	memory = 32
-	// A stream's first turns are larger, as a TLS handshake waits in line for each
-	// of its few steps. A crowd of newcomers lengthens the line by two halvings.
-	firstTurns, firstBoost = 4, 4
+	// A wait is suspect at twice the usual: a piece's time alone, a second in a line.
+	patienceAlone, patienceInLine = 2 * pieceTime, 2 * time.Second
+	// firstTurns are enough for a TLS handshake among 1,000 streams.
+	firstTurns = 8
 )
 
-// turns asks a limiter for the permits of one stream.
+// turns asks a limiter for the permits of one stream, in the size that its last
+// grant named. The limiter names less the longer its line is, so nobody stalls.
 type turns struct {
 	limiter pace.Acquirer
 	bounds
-	piece   int // as the last grant named it; 0 before begin
-	turn    int // the most to ask for at once
-	taken   int // turns so far, up to firstTurns
-	company int // counts down from memory, since others were last seen
+	size     int // of the next turn; 0 before the first grant
+	taken    int // turns so far, up to firstTurns
+	patience time.Duration
+	inLineAt time.Time // when others last waited too; zero for a stream that is alone
 
 	last pace.Grant
-	// tab is the first grant, kept to settle with bytes that could not wait.
-	tab        *pace.Grant
-	tabPermits int
+	tab  pace.Grant // of no permits, to settle with bytes that could not wait
 }
 
-// begin learns the piece before the first turn.
+func (t *turns) alone() bool { return t.inLineAt.IsZero() }
+
+// begin learns the size of the first turn.
 func (t *turns) begin(ctx context.Context) (err error) {
-	if t.piece == 0 {
-		err = t.probe(ctx, shortLine)
-		t.turn = t.piece
+	if t.size == 0 {
+		err = t.ask(ctx, 0, pace.Forever)
+		t.tab = t.last
 	}
 	return err
 }
 
-// acquire waits for want permits or a turn, whichever is less, and returns how
-// many last has granted. It follows begin.
+// acquire waits for want permits or a turn, whichever is less, and returns how many
+// last has granted. If the limit has fallen or a line has formed, the size is stale.
+// The grant then names a far smaller one, or the call fails, and it is made again.
 func (t *turns) acquire(ctx context.Context, want int) (int, error) {
-	if t.company == 0 {
-		t.turn = t.piece
-	} else {
-		// A Window serves a whole line at one instant, and the streams then race
-		// for what is left. To share that too, they yield, and grow step by step.
-		runtime.Gosched()
-		t.turn += min(t.turn, t.piece-t.turn)
-		t.company--
+	if err := t.begin(ctx); err != nil {
+		return 0, err
 	}
-	for maxWait := shortLine; ; {
-		if t.piece == 1 {
-			maxWait = pace.Forever // there is nothing smaller to ask for
-		}
-		n := min(want, t.turn)
+	if !t.alone() {
+		runtime.Gosched() // a Window serves its whole line at once: share what it has left
+	}
+	for maxWait := t.patience; ; {
+		n := min(want, t.size)
 		err := t.ask(ctx, n, maxWait)
-		if err == nil && n <= t.piece {
+		if err == nil && n/2 <= t.size { // a line's length wavers
 			t.taken = min(t.taken+1, firstTurns)
-			if t.last.Waited > shortLine && t.last.Remaining == 0 {
-				t.company = memory // the first in line learns so of those behind it
-			}
 			return n, nil
 		}
 		refusal, refused := errors.AsType[*pace.RefusedError](err)
+		if err == nil {
+			_ = t.last.Cancel(context.WithoutCancel(ctx)) // failing only makes the limit stricter
+		} else if refused && maxWait != pace.Forever || errors.Is(err, pace.ErrTooLarge) && n > 1 {
+			err = t.ask(ctx, 0, pace.Forever)
+		}
 		switch {
-		case err == nil:
-			// A piece of a higher rate would leave a long debt. A refund that
-			// fails only makes the limit stricter.
-			_ = t.last.Cancel(context.WithoutCancel(ctx))
-		case errors.Is(err, pace.ErrTooLarge) && n > 1:
-			if err = t.ask(ctx, 0, pace.Forever); err == nil && t.piece >= n {
-				// The limiter, or a link of it, does not say what it can grant.
-				t.piece, t.turn, t.maxPiece = n/2, n/2, n/2
-			}
-		case refused && maxWait != pace.Forever:
-			maxWait, err = t.resize(ctx, refusal, max(refusal.RetryAfter, maxWait))
-		}
-		if err != nil {
+		case err != nil:
 			return 0, err
+		case t.size < n:
+			maxWait = t.patience
+		case refused: // the size is right, and the wait is just long
+			maxWait = twice(max(maxWait, refusal.RetryAfter))
+		default: // the limiter, or a link of it, does not say what it can grant
+			t.size, t.maxPiece = n/2, n/2
 		}
 	}
 }
 
-// resize fits a turn to the wait for which it was refused, and returns the next
-// maxWait. That is little more, so that the turn is refused again if a crowd gets
-// in first or the limit is lowered.
-func (t *turns) resize(ctx context.Context, refusal *pace.RefusedError, wait time.Duration) (maxWait time.Duration, err error) {
-	if refusal.Cause != nil && !errors.Is(refusal.Cause, queue.ErrNoPlace) || wait > pace.Forever/2 {
-		return pace.Forever, nil // no size helps; if this is refused too, the stream fails
-	}
-	if piece := t.piece; pieceOf(refusal.Rate, piece) < piece {
-		// The piece is not of this rate. Either the limit has been lowered, or this
-		// is a PerCall part, under which smaller turns would only move less.
-		if err = t.ask(ctx, 0, pace.Forever); t.piece < piece {
-			return shortLine, err
-		}
-		t.turn = t.piece
-	} else {
-		// With nobody ahead the wait is the stream's own, as for a Window that it
-		// has used up, and a smaller turn would not shorten it.
-		if t.company == 0 {
-			err = t.probe(ctx, 0)
-		}
-		if t.company > 0 {
-			t.turn = max(1, int(min(float64(t.turn), t.share(wait)*float64(t.piece))))
-		}
-	}
-	// Growing by a share soon outlasts a limiter whose forecasts fall short.
-	return wait + max(wait/4, shortLine), err
-}
-
-// share returns the part of a piece that suits a wait.
-func (t *turns) share(wait time.Duration) float64 {
-	share := math.Exp2(-float64(wait-shortLine) / float64(halving))
-	if t.taken < firstTurns {
-		share *= firstBoost
-	}
-	return share
-}
-
-// probe looks for company with a call for no permits, which waits only for those
-// ahead.
-func (t *turns) probe(ctx context.Context, maxWait time.Duration) error {
-	err := t.ask(ctx, 0, maxWait)
-	refusal, refused := errors.AsType[*pace.RefusedError](err)
-	if !refused {
-		return err
-	}
-	if t.company = memory; t.piece == 0 { // a guess spares a newcomer a wait in line
-		t.learn(0, refusal.Rate)
-	}
-	return nil
-}
-
-// ask calls the limiter, and keeps the grant in last.
+// ask calls the limiter, keeps the grant in last, and sizes the next turn by it.
 func (t *turns) ask(ctx context.Context, n int, maxWait time.Duration) (err error) {
 	if t.last, err = t.limiter.AcquireWithin(ctx, n, maxWait); err != nil {
-		return err
+		return endOr(ctx, err)
 	}
 	// Under MaxInFlight, a place held while bytes move could jam the stream's
 	// other direction, or a paced stream beneath it.
 	t.last.Done()
-	if t.tab == nil {
-		t.tab, t.tabPermits = new(t.last), n
+	piece, patience := t.last.Piece, patienceAlone
+	if piece <= 0 {
+		piece = t.wholePiece()
 	}
-	t.learn(t.last.Piece, t.last.Rate)
+	switch {
+	case bridge.InLine(&t.last):
+		t.inLineAt, patience = time.Now(), patienceInLine
+		if t.taken == firstTurns && piece < t.wholePiece()/2 {
+			piece = (piece + 1) / 2 // in a long line, leave newcomers twice as much
+		}
+	case !t.alone() && time.Since(t.inLineAt) < pieceTime: // those just served will be back
+		t.size = min(t.size, piece)
+		return nil
+	default:
+		t.inLineAt = time.Time{}
+	}
+	t.size, t.patience = min(piece, t.maxPiece), max(patience, twice(t.last.Waited))
 	return nil
 }
 
-func (t *turns) learn(piece int, rate pace.Rate) {
-	if piece <= 0 {
-		piece = pieceOf(rate, t.blindPiece)
-	}
-	t.piece = min(piece, t.maxPiece)
-	t.turn = min(t.turn, t.piece)
-}
-
-// pieceOf returns a piece of rate, or blind for the zero Rate.
-func pieceOf(rate pace.Rate, blind int) int {
+// wholePiece returns a piece of the last grant's Rate, if it has one.
+func (t *turns) wholePiece() int {
+	rate := t.last.Rate
 	if rate.Period() <= 0 {
-		return blind
+		return t.blindPiece
 	}
-	return max(1, bytesIn(pieceTime, rate))
+	return int(max(1, min(rate.Permits()*float64(pieceTime)/float64(rate.Period()), math.MaxInt32)))
 }
 
-// bytesIn returns how many bytes rate lets through in d.
-func bytesIn(d time.Duration, rate pace.Rate) int {
-	return int(min(rate.Permits()*float64(d)/float64(max(rate.Period(), 1)), math.MaxInt32))
+// owe charges n bytes as debt. Only the first call acts.
+func (t *turns) owe(ctx context.Context, n int) {
+	_ = t.tab.Settle(context.WithoutCancel(ctx), n) // the stream has an error of its own to report
 }
+
+// twice returns 2d, or Forever.
+func twice(d time.Duration) time.Duration { return d + min(d, pace.Forever-d) }

@@ -14,10 +14,11 @@ type holding struct {
 	receipt  string
 	room     model.Room
 	piece    int64
+	among    int  // how many waited with it, in all processes
 	inFlight bool // the line's lock guards it once the grant is made
 }
 
-func (h *holding) Description() (model.Room, int64) { return h.room, h.piece }
+func (h *holding) Description() (model.Room, int64, int) { return h.room, h.piece, h.among }
 
 func (h *holding) Settle(ctx context.Context, actual int) error {
 	step := Step{Receipt: h.receipt}

@@ -21,7 +21,7 @@ type Grant interface {
 
 // Described is a pace.Settler from which NewGrant fills in what the grant tells of its limit.
 type Described interface {
-	Description() (room model.Room, piece int64)
+	Description() (room model.Room, piece int64, among int)
 }
 
 var (
@@ -37,6 +37,8 @@ var (
 	ErrQueueFull error
 	// Learns reports whether a grant's limiter decides its own pauses from Throttled.
 	Learns func(Grant) bool
+	// InLine reports whether others waited beside the call that got a grant.
+	InLine func(Grant) bool
 	// CheckCall returns the error of a call that is wrong or already over.
 	CheckCall func(ctx context.Context, n int) error
 )

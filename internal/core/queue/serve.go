@@ -20,6 +20,7 @@ func (l *Line) serve(now int64) {
 	timePassed := now > b.checked
 	b.checked = now
 	var late []*Waiter
+	waiters := b.count
 	turn := from // a waiter's turn is no sooner than that of the one before
 	for now >= b.firstDue && b.first != nil {
 		w := b.first
@@ -45,6 +46,7 @@ func (l *Line) serve(now int64) {
 		} else {
 			turn = max(turn, due)
 			l.overslept = overslept{by: now - turn, lapses: now + model.Lateness}
+			w.Among = waiters
 			l.grant(w, from, due, now)
 		}
 	}

@@ -39,6 +39,7 @@ type Waiter struct {
 	Receipt    Receipt
 	Room       model.Room
 	Piece      int64
+	Among      int // how many waited, itself included, just before it was Granted
 	RetryAfter int64
 	NoPlace    bool // it was Late while the line was Full
 

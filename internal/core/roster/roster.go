@@ -17,6 +17,8 @@
 // This is start-time fair queueing, with a permit as the packet that is compared.
 package roster
 
+import "math"
+
 // spareResting is how many more tenants may rest than have calls. It covers those
 // who are between two calls; past it, those who owe the least are forgotten.
 const spareResting = 4096
@@ -61,6 +63,11 @@ func (r *Roster[T]) Ahead(key string) int {
 		return t.paying
 	}
 	return 0
+}
+
+// Among returns how many equal callers would leave c the share that it has.
+func (r *Roster[T]) Among(c *Call[T]) int {
+	return int(min(math.Ceil(float64(c.tenant.calls)*r.weight/c.tenant.weight), math.MaxInt32))
 }
 
 // Join puts c last among its tenant's calls, and sets the tenant's weight. Rival
