@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pace/pace/internal/core/bridge"
 	"github.com/pace/pace/internal/core/learn"
 	"github.com/pace/pace/internal/core/queue"
 )
@@ -84,7 +85,7 @@ func (l Learned) AcquireWithin(ctx context.Context, n int, maxWait time.Duration
 	keys := &l.adaptive.keys
 	k := keys.hold(l.hash)
 	defer func() {
-		if !grant.inFlight { // else the key is held until Done
+		if grant.traits&bridge.InFlight == 0 { // else the key is held until Done
 			keys.letGo(k)
 		}
 	}()
@@ -97,7 +98,8 @@ func (l Learned) AcquireWithin(ctx context.Context, n int, maxWait time.Duration
 		}
 		return grant, err
 	}
-	grant.issuer, grant.key, grant.learns = k, unhindered, true
+	grant.issuer, grant.key = k, unhindered
+	grant.traits |= bridge.Learns
 	if k.turnedAway.Swap(false) || grant.Waited > 0 && !noPlace {
 		grant.key = heldBack
 	}

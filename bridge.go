@@ -8,7 +8,6 @@ import (
 func init() {
 	bridge.Parts = func(l bridge.Limit) ([]spec.Part, error) { return l.(Limit).validParts() }
 	bridge.LimitOf = func(parts []spec.Part) bridge.Limit { return limitOf(parts) }
-	bridge.Learns = func(g bridge.Grant) bool { return g.(*Grant).learns }
 	bridge.Refusal, bridge.Cause, bridge.ErrQueueFull = refusal, causeOf, errTooManyWaiters
 	bridge.InLine = func(g bridge.Grant) bool { return g.(*Grant).inLine }
 	bridge.CheckCall = checkCall

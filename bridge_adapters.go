@@ -8,11 +8,29 @@ import (
 )
 
 func init() {
-	bridge.Traits = func(g Grant) (inFlight, learns bool) { return g.inFlight, g.learns }
 	bridge.OnDone = func(g bridge.Grant, done func()) {
 		grant := g.(*Grant)
 		grant.issuer = watchedPlace{relay{grant.issuer}, done}
 	}
+	bridge.Identify(func(k Key) any { return keyIdentity{k.keyed.first.keyspace, k.hash} })
+	bridge.Identify(func(c costed) any { return bridge.Identity(c.link) })
+	bridge.Identify(func(c chain) any {
+		identity := chainIdentity{more: bridge.Identity(c.more)}
+		for i, link := range c.links {
+			identity.links[i] = bridge.Identity(link)
+		}
+		return identity
+	})
+}
+
+type keyIdentity struct {
+	keys *keyspace
+	hash uint64
+}
+
+type chainIdentity struct {
+	links [len(chain{}.links)]any
+	more  any
 }
 
 // relay passes everything on to another issuer. Embed it to change one thing.

@@ -142,8 +142,7 @@ func (w wrappedRefusal) Unwrap() []error { return []error{w.blamed, w.error} }
 func (g *Grant) include(link *Grant) {
 	g.Waited += link.Waited
 	g.Fallback = g.Fallback || link.Fallback
-	g.inFlight = g.inFlight || link.inFlight
-	g.learns = g.learns || link.learns
+	g.traits |= link.traits
 	g.inLine = g.inLine || link.inLine
 	if link.Remaining < g.Remaining || link.Remaining == g.Remaining && link.Refill > g.Refill {
 		g.Remaining, g.Refill, g.Rate = link.Remaining, link.Refill, link.Rate

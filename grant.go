@@ -39,14 +39,16 @@ type Grant struct {
 	// local to this process made the grant instead.
 	Fallback bool
 
-	inFlight bool // the issuer must hear of Done
-	learns   bool // the issuer is a learner
-	inLine   bool // others waited beside it
-	acted    uint32
-	issuer   issuer
-	key      uint64
-	receipt  queue.Receipt
+	traits // whether the issuer is a releaser, and a learner
+
+	inLine  bool // others waited beside it
+	acted   uint32
+	issuer  issuer
+	key     uint64
+	receipt queue.Receipt
 }
+
+type traits = bridge.Traits
 
 // Each of these acts once on a Grant.
 const (
@@ -102,7 +104,7 @@ func (g *Grant) settleOnce(ctx context.Context, actual int, cancel bool) error {
 // The permits stay spent, and Settle still acts afterwards. It is safe to call on
 // any Grant, any number of times.
 func (g *Grant) Done() {
-	if g.inFlight {
+	if g.traits&bridge.InFlight != 0 {
 		g.release()
 	}
 }
@@ -122,7 +124,7 @@ func (g *Grant) Accepted() { g.report(false, 0) }
 func (g *Grant) Throttled(retryAfter time.Duration) { g.report(true, max(retryAfter, 0)) }
 
 func (g *Grant) report(throttled bool, retryAfter time.Duration) {
-	if g.learns && g.first(reported) {
+	if g.traits&bridge.Learns != 0 && g.first(reported) {
 		g.issuer.(learner).learn(g.key, g.receipt, throttled, retryAfter)
 	}
 }
@@ -130,6 +132,8 @@ func (g *Grant) report(throttled bool, retryAfter time.Duration) {
 func (g *Grant) issue(by issuer, key uint64, receipt queue.Receipt) {
 	g.issuer, g.key, g.receipt = by, key, receipt
 }
+
+func (g *Grant) holdPlace() { g.traits |= bridge.InFlight }
 
 // describe fills in what the grant tells of its limit.
 func (g *Grant) describe(room model.Room, piece int64) {
@@ -172,9 +176,9 @@ type Settler interface {
 func NewGrant(s Settler) Grant {
 	g := Grant{issuer: foreignIssuer{s}}
 	if inner, ok := s.(*Grant); ok {
-		g.inFlight, g.learns, g.inLine = inner.inFlight, inner.learns, inner.inLine
-	} else {
-		_, g.inFlight = s.(doner)
+		g.traits, g.inLine = inner.traits, inner.inLine
+	} else if _, ok := s.(doner); ok {
+		g.holdPlace()
 	}
 	if described, ok := s.(bridge.Described); ok {
 		room, piece, among := described.Description()

@@ -5,7 +5,6 @@ import (
 	"hash/maphash"
 	"sync"
 
-	"github.com/pace/pace/internal/core/bridge"
 	"github.com/pace/pace/internal/core/model"
 	"github.com/pace/pace/internal/core/queue"
 	"github.com/pace/pace/internal/core/table"
@@ -62,17 +61,4 @@ func (c *caller) open(key uint64) (*queue.Line, int64) {
 	line, now := c.judge.open(key)
 	c.table.Claim(key, c.id)
 	return line, now
-}
-
-func init() {
-	type identity struct {
-		judge *judge
-		key   uint64
-	}
-	bridge.Identity = func(limiter any) any {
-		if k, ok := limiter.(Key); ok {
-			return identity{k.keyed.judge(), k.hash}
-		}
-		return limiter
-	}
 }

@@ -83,7 +83,8 @@ func (j *judge) acquireFromRecord(ctx context.Context, key uint64, found table.F
 	rule, state, now := found.Rule, &locked.State, j.now()
 	if decided = found.Try(&locked, n, now); decided {
 		grant.fillFromState(j, key, rule, state, found.Era, n, now)
-		if grant.inFlight = j.bounds.inFlight > 0; grant.inFlight {
+		if j.bounds.inFlight > 0 {
+			grant.holdPlace()
 			j.table.Occupy(key, &locked)
 		}
 	} else if n <= rule.Largest && !locked.Full {

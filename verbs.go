@@ -75,7 +75,8 @@ func acquire(ctx context.Context, s store, key uint64, n int64, maxWait time.Dur
 		w.Occupies = occupies
 		line.Join(&w.Waiter, now)
 	case err == nil && grant != nil:
-		if grant.inFlight = occupies; occupies {
+		if occupies {
+			grant.holdPlace()
 			line.Occupy()
 		}
 		grant.fillFromState(s, key, line.Rule, &line.State, line.Era, n, now)
@@ -88,7 +89,10 @@ func acquire(ctx context.Context, s store, key uint64, n int64, maxWait time.Dur
 		return err
 	}
 	grant.issue(s, key, w.Receipt)
-	grant.Waited, grant.inFlight = time.Duration(w.Receipt.Time-now), occupies
+	grant.Waited = time.Duration(w.Receipt.Time - now)
+	if occupies {
+		grant.holdPlace()
+	}
 	grant.describe(w.Room, w.Piece)
 	grant.shareAmong(w.Among)
 	return nil

@@ -71,6 +71,10 @@ func TestAClientThatMakesItsLimiterAfreshStillKeepsToItsServersRate(t *testing.T
 			return pace.Chain(hosts.For("a"), pace.WithCost(hosts.For("b"), 1))
 		},
 		"under": func(hosts *pace.Keyed) pace.Pauser { return hosts.Under(limit.WithRate(pace.PerSecond(200))).For("a") },
+		"under, in every wrapper": func(hosts *pace.Keyed) pace.Pauser {
+			plan := hosts.Under(limit.WithRate(pace.PerSecond(200)))
+			return paceprom.WrapPauser(metrics, pace.Chain(plan.For("a"), nil, nil, pace.WithCost(plan.For("b"), 1)))
+		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			hosts := pace.NewKeyed(limit)

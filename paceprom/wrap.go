@@ -6,6 +6,7 @@ import (
 
 	"github.com/pace/pace"
 	"github.com/pace/pace/internal/adapter"
+	"github.com/pace/pace/internal/core/bridge"
 )
 
 // Wrap returns limiter with its calls counted in m. The result is a [pace.Pauser]
@@ -49,6 +50,13 @@ func (c counted[L]) AcquireWithin(ctx context.Context, n int, maxWait time.Durat
 	}
 	return grant, err
 }
+
+// wrapper is a counted limiter of any type.
+type wrapper interface{ wrapped() pace.Acquirer }
+
+func (c counted[L]) wrapped() pace.Acquirer { return c.limiter }
+
+func init() { bridge.Identify(func(w wrapper) any { return bridge.Identity(w.wrapped()) }) }
 
 // countedPauser holds a limiter that is known to be a Pauser.
 type countedPauser[L pace.Acquirer] struct{ counted[L] }

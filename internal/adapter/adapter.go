@@ -28,19 +28,11 @@ func Pause(ctx context.Context, limiter pace.Pauser, d time.Duration) {
 	_ = limiter.Pause(ctx, d)
 }
 
-var traits = bridge.Traits.(func(pace.Grant) (inFlight, learns bool))
-
 // InFlight reports whether grant holds a place, and so must hear of its work's end.
-func InFlight(grant *pace.Grant) bool {
-	inFlight, _ := traits(*grant)
-	return inFlight
-}
+func InFlight(grant *pace.Grant) bool { return bridge.Has(grant, bridge.InFlight) }
 
 // Learns reports whether grant's limiter decides its own pauses from Throttled.
-func Learns(grant *pace.Grant) bool {
-	_, learns := traits(*grant)
-	return learns
-}
+func Learns(grant *pace.Grant) bool { return bridge.Has(grant, bridge.Learns) }
 
 // Pass returns a context in which [pace.GrantFrom] finds a copy of grant, and that
 // copy, which is the one to use from now on. The original may stay on its stack.

@@ -35,8 +35,6 @@ var (
 	Cause func(noPlace bool, cause error) error
 	// ErrQueueFull is the Cause of a refusal at MaxWaiters.
 	ErrQueueFull error
-	// Learns reports whether a grant's limiter decides its own pauses from Throttled.
-	Learns func(Grant) bool
 	// InLine reports whether others waited beside the call that got a grant.
 	InLine func(Grant) bool
 	// CheckCall returns the error of a call that is wrong or already over.

@@ -11,13 +11,6 @@ type GrantKey struct{}
 // EstimateKey is where a context holds an *Estimate.
 type EstimateKey struct{}
 
-// Traits is a func(pace.Grant) (inFlight, learns bool). Adapters ask it on every
-// call, and a Grant passed as an interface would move to the heap.
-var Traits any
-
-// OnDone has done called when a grant that is in flight frees its place.
-var OnDone func(grant Grant, done func())
-
 // An Estimate is the inside of a pace.Estimate. An attempt is one passage through
 // a client adapter, or through several that are stacked.
 type Estimate struct {
