@@ -18,10 +18,8 @@ func StartTwemproxy(t testing.TB) *redis.Client {
 	t.Helper()
 	program := find(t, "nutcracker", os.Getenv("CI") != "")
 	addr := net.JoinHostPort("127.0.0.1", freePort(t))
-	config := fmt.Sprintf("pool:\n  listen: %s\n  redis: true\n  hash: md5\n  distribution: ketama\n  servers:\n", addr)
-	for range 3 {
-		config += fmt.Sprintf("   - %s:1\n", Start(t).Addr)
-	}
+	config := fmt.Sprintf("pool:\n  listen: %s\n  redis: true\n  hash: md5\n  distribution: ketama\n  servers:\n   - %s:1\n   - %s:1\n   - %s:1\n",
+		addr, Start(t).Addr, Start(t).Addr, Start(t).Addr)
 	path := filepath.Join(t.TempDir(), "conf.yml")
 	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
 		t.Fatal(err)
