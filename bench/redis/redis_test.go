@@ -113,9 +113,11 @@ func BenchmarkRedis(b *testing.B) {
 				server.Do("flushall")
 				client := server.Client()
 				defer client.Close()
-				before := scriptTime(b, client)
+				runsBefore, before := scripts(b, client)
 				l.run(b, c.make(b, client, l.permits))
-				b.ReportMetric(float64(scriptTime(b, client)-before)/float64(b.N), "server-ns/op")
+				runs, spent := scripts(b, client)
+				b.ReportMetric(float64(spent-before)/float64(b.N), "server-ns/op")
+				b.ReportMetric(float64(b.N)/float64(max(runs-runsBefore, 1)), "calls/trip")
 			})
 		}
 	}
@@ -126,12 +128,12 @@ func BenchmarkRedis(b *testing.B) {
 	})
 }
 
-// scriptTime is how long the server has spent in scripts so far.
-func scriptTime(b *testing.B, client *redis.Client) time.Duration {
-	var calls, micros time.Duration
+// scripts returns how many the server has run so far, and how long they took.
+func scripts(b *testing.B, client *redis.Client) (runs int, _ time.Duration) {
+	var micros time.Duration
 	stats := client.InfoMap(b.Context(), "commandstats").Item("Commandstats", "cmdstat_evalsha")
-	_, _ = fmt.Sscanf(stats, "calls=%d,usec=%d", &calls, &micros) // absent before the first script
-	return micros * time.Microsecond
+	_, _ = fmt.Sscanf(stats, "calls=%d,usec=%d", &runs, &micros) // absent before the first script
+	return runs, micros * time.Microsecond
 }
 
 func BenchmarkRedisCluster(b *testing.B) {
