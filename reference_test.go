@@ -145,6 +145,10 @@ func (p *refPart) grant(call *refCall, now time.Duration) {
 		p.log = append(slices.Clip(p.log), refEntry{now, permits, call})
 	}
 	call.lacked = append(call.lacked, p.inTicks(minus(p.burst, p.balance))/p.inTicks(ratio(1)))
+	if !p.logs() {
+		lack := greater(minus(p.burst, p.balance), ratio(permits))
+		call.lasts = max(call.lasts, p.inTicks(lack)/p.inTicks(p.rate))
+	}
 }
 
 // inTicks rounds as a receipt does, which holds a float.
@@ -165,6 +169,9 @@ func (p *refPart) overrun(permits int64, now time.Duration) {
 
 func (p *refPart) refund(permits int64, call *refCall, lacked float64, now time.Duration) {
 	if !p.logs() {
+		if call.lasts > 0 && float64(now-call.at) > call.lasts {
+			return
+		}
 		rest := over(new(big.Rat).SetInt(wide.Round(max(lacked, 0)*p.inTicks(ratio(1))).Big()), p.ticks())
 		rest = minus(greater(rest, ratio(p.cost(call.n))), times(p.rate, ratio(now-call.at)))
 		p.balance = lesser(plus(p.balance, lesser(ratio(permits), greater(rest, ratio(0)))), p.burst)
@@ -185,6 +192,7 @@ type refCall struct {
 	err        error
 	retryAfter time.Duration
 	lacked     []float64 // by each part, just after the grant
+	lasts      float64   // nanoseconds until the parts of that time had regained it
 }
 
 type reference struct {

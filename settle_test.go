@@ -182,6 +182,27 @@ func TestOldGrantsCannotBeTurnedIntoABurst(t *testing.T) {
 	})
 }
 
+func TestACutInRateDoesNotReviveOldGrants(t *testing.T) {
+	for _, cut := range [][2]string{{"25/s burst 5", "1/min burst 5"}, {"5/s smooth", "1/min smooth burst 5"}, {"25/s burst 5, 1M/day", "1/min burst 5"}} {
+		onBoth(t, func(t *testing.T, newSubject maker) {
+			s := newSubject(cut[0])
+			var hanging []*pace.Grant
+			for s.elapsed() < 30*second {
+				hanging = append(hanging, s.take(1))
+			}
+			must(t, s.setLimit(parse(t, cut[1])))
+			granted := 0
+			for _, grant := range hanging {
+				must(t, grant.Cancel(t.Context()))
+				granted += s.drain()
+			}
+			if granted < 1 || granted > 7 {
+				t.Errorf("%s, then %s: %d go at once, want those of the last burst", cut[0], cut[1], granted)
+			}
+		})
+	}
+}
+
 // settling has workers take an estimate, work for a while and settle at the true
 // cost. It returns the true cost of what they did in a minute, once under way.
 func settling(s *subject, workers, estimate, actual int, work, span time.Duration) (perMinute float64) {

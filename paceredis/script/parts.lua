@@ -23,27 +23,30 @@ local function charge(parts, permits, calls, from, due, now, counted, guest)
 end
 
 -- receiptOf describes the grant that was just charged: the time from which logs count
--- it, its era, its true time and its permits, and then the permits that each meter lacks.
+-- it, its era, its true time, its permits and how long the meters take to regain it, and
+-- then the permits that each meter lacks.
 local function receiptOf(parts, permits, now, counted)
-  local lacks = {}
+  local lacks, lasts = {}, 0
   for i = 1, #parts do
     local part, rule = parts[i], parts[i].rule
     if rule.kind == Meter then
       local used, warmth = caughtUp(part, now)
-      lacks[rule.rank] = encode('<d', (used + spare(rule, warmth)) / rule.permit)
+      local lack, cost = used + spare(rule, warmth), rule.perCall and min(permits, 1) or permits
+      lacks[rule.rank], lasts = encode('<d', lack / rule.permit), max(lasts, max(lack, cost * rule.permit) / rule.nano)
     end
     counted = max(counted, part.time or 0) -- it has joined a lease's entry
   end
-  return encode(RECEIPT, counted, parts.era, now, permits) .. table.concat(lacks)
+  return encode(RECEIPT, counted, parts.era, now, permits, lasts) .. table.concat(lacks)
 end
 
 -- refund gives back an amount of a grant. What a guest lacked is not known.
 local function refund(parts, permits, calls, receipt, now, guest)
-  local counted, _, time, granted, lacks = decode(RECEIPT, receipt)
+  local counted, _, time, granted, lasts, lacks = decode(RECEIPT, receipt)
+  local regained = lasts > 0 and now - time > lasts -- even if the rate has since been cut
   for i = 1, #parts do
     local rule = parts[i].rule
     local n, at = rule.perCall and calls or permits, lacks + 8 * (rule.rank - 1)
-    if n > 0 then
+    if n > 0 and not (regained and rule.kind == Meter) then
       rule.kind.refund(parts[i], n, now, {
         counted = counted, time = time, permits = rule.perCall and min(granted, 1) or granted,
         lacked = not guest and at < #receipt and decode('<d', receipt, at) or 0,

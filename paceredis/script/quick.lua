@@ -55,7 +55,7 @@ if maxInFlight == 0 then
     local life = ceil(used / nano)
     put(name, encode('<c5ddddBI8ddddHc34dddc0ddd', FORMAT, origin, now, 0, 0, 1, 0, era, owner, now + life, since,
       PLAIN_RULE_SIZE, limit.text, now, used, 0, marks, callerId, sequence, now), life)
-    return encode('<BBBdddHddddd', PLAIN, GRANTED, 1, 0, room, refill, 40, now, era, now, n, used / permit)
+    return encode('<BBBdddHdddddd', PLAIN, GRANTED, 1, 0, room, refill, 48, now, era, now, n, used / nano, used / permit)
   end
 
   local function window(name, limit, n, cost, maxWait)
@@ -96,7 +96,7 @@ if maxInFlight == 0 then
     if not era then lastEra, era = lastEra + 1, lastEra + 1 end
     put(name, encode('<c5ddddBI8ddddHc34ddddI4c0c0ddd', FORMAT, origin, now, 0, 0, 1, 0, era, owner, now + period, since,
       PLAIN_RULE_SIZE, limit.text, used + cost, start, now, permits + cost, #log, log, marks, callerId, sequence, now), period)
-    return encode('<BBBdddHdddd', PLAIN, GRANTED, 1, 0, capacity - used - cost, refill, 32, now, era, now, n)
+    return encode('<BBBdddHddddd', PLAIN, GRANTED, 1, 0, capacity - used - cost, refill, 40, now, era, now, n, 0)
   end
 
   for i = 1, limitCount do

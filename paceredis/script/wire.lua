@@ -11,7 +11,7 @@ local floor, ceil, min, max, NEVER = math.floor, math.ceil, math.min, math.max, 
 local encode, decode = struct.pack, struct.unpack
 
 local CALLER, LIMIT, VISIT, STEP = '<dddddBH', '<ddHc0Hc0', '<I4HHdddddd', '<BddddHc0'
-local RULE, ANSWER, RECEIPT = '<BBdddd', '<BBdddHc0', '<dddd'
+local RULE, ANSWER, RECEIPT = '<BBdddd', '<BBdddHc0', '<ddddd'
 local WARM_UP, BUCKET, WINDOW, CALENDAR, GROWING_WARM_UP = 2, 3, 4, 5, 6 -- and 1 is Smooth
 local TAKE, PASS, BEHIND, OVERRUN, REFUND, PAUSE, RESET, STATUS, USAGE, TRIES = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10
 local GRANTED, WAITS, LATE, NO_PLACE, QUEUE_FULL = 1, 2, 3, 4, 5

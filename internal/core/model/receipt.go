@@ -2,13 +2,17 @@ package model
 
 import "github.com/pace/pace/internal/core/spec"
 
-// nearMeters is how many meters a Receipt has room for without allocating: one
+// nearMeters is how many meters a Receipt holds without allocating: one
 // for calls and one for permits, or one for a second and one for a day.
 const nearMeters = 2
 
 // Receipt is what a refund needs to know about a grant.
 type Receipt struct {
 	Permits, Time int64
+	// Lasts is the nanoseconds after which every meter had regained the grant, at the
+	// rates of that time. Without it a cut in rate would make old grants refundable
+	// again. Zero sets no bound.
+	Lasts float64
 	// Lacked and then More hold the permits that each meter lacked just after the
 	// grant. A zero counts as the grant's own permits, which is the least that it
 	// can have been.
@@ -53,13 +57,18 @@ func (r *Rule) Record(grant *Receipt, s *State, n, now int64) {
 	grant.Permits, grant.Time = n, now
 	for i := range r.parts {
 		if p := &r.parts[i]; p.meter != nil {
-			grant.SetLack(int(p.rank), p.meter.lack(*s, now).Float()/float64(p.meter.perPermit))
+			lack, permit := p.meter.lack(*s, now).Float(), float64(p.meter.perPermit)
+			grant.SetLack(int(p.rank), lack/permit)
+			if lasts := max(lack, float64(p.cost(n))*permit) / float64(p.meter.perNano); lasts > grant.Lasts {
+				grant.Lasts = lasts
+			}
 		}
 	}
 }
 
 // Record is Rule.Record on the word that Try has just returned.
 func (f *Frame) Record(grant *Receipt, word, n, now int64) {
-	lack := word + f.capacity - (now-f.base)*f.perNano
-	grant.Permits, grant.Time, grant.Lacked[0] = n, now, float64(lack)/float64(max(f.perPermit, 1))
+	lack := float64(word + f.capacity - (now-f.base)*f.perNano)
+	grant.Permits, grant.Time = n, now
+	grant.Lacked[0], grant.Lasts = lack/float64(max(f.perPermit, 1)), lack/float64(max(f.perNano, 1))
 }

@@ -157,6 +157,9 @@ func (r *Rule) Return(s *State, grant Receipt, permits, calls, now int64) {
 		p := &r.parts[i]
 		own := granted{permits: p.cost(grant.Permits), time: grant.Time}
 		if p.meter != nil {
+			if grant.Lasts > 0 && float64(now-grant.Time) > grant.Lasts {
+				continue
+			}
 			own.lacked = grant.Lack(int(p.rank))
 		}
 		if n := p.share(permits, calls); n > 0 {

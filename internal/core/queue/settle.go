@@ -50,7 +50,7 @@ func (e *edition) settle(grant *Receipt, overrun int64, cancel bool, now int64) 
 	case own:
 		e.rule.Refund(&e.state, grant.Receipt, -overrun, cancel, now)
 	case grant.Time > e.since:
-		// The rest of the receipt is about the limit that made the grant.
-		e.rule.Refund(&e.state, model.Receipt{Permits: grant.Permits, Time: grant.Time}, -overrun, cancel, now)
+		// The lacks in the receipt are those of the limit that made the grant.
+		e.rule.Refund(&e.state, model.Receipt{Permits: grant.Permits, Time: grant.Time, Lasts: grant.Lasts}, -overrun, cancel, now)
 	}
 }
