@@ -11,41 +11,41 @@ import (
 // A rolling deploy or a change of plan needs two.
 const maxEditions = 8
 
-// An edition is the state of a limit that the line has left.
+// An Edition is a line's state under one limit.
 //
-// Converting one state back and forth would refill it at every turn. So the old
-// state is kept, is charged as a guest for what the new limit grants, and is
-// resumed if the line moves back.
-type edition struct {
-	rule   *model.Rule
-	state  model.State
-	era    Era
-	since  int64 // it has counted in full every grant after this time, whichever limit made it
-	lapses int64 // when it, and those left before it, have forgotten their own callers
+// Converting one state back and forth would refill it at every turn. So that of a
+// limit which the line leaves is kept, is charged as a guest for what the new
+// limit grants, and is resumed if the line moves back.
+type Edition struct {
+	Rule   *model.Rule
+	State  model.State
+	Era    Era
+	Since  int64 // it has counted in full every grant after this time, whichever limit made it
+	Lapses int64 // when it, and those left before it, have forgotten their own callers
 }
 
-func (e *edition) convert(change *model.Change, start model.Start, now int64) {
-	change.Apply(&e.state, start, now)
+func (e *Edition) convert(change *model.Change, start model.Start, now int64) {
+	change.Apply(&e.State, start, now)
 	if change.Reshapes {
-		e.since = now
+		e.Since = now
 	}
 }
 
 // guest charges what another limit has granted. A meter that this empties may have
 // counted only a part.
-func (e *edition) guest(permits, calls, now int64) {
-	e.rule.Guest(&e.state, permits, calls, now)
-	if e.rule.Meters() > 0 && e.rule.Due(&e.state, 1, now) > now {
-		e.since = now
+func (e *Edition) guest(permits, calls, now int64) {
+	e.Rule.Guest(&e.State, permits, calls, now)
+	if e.Rule.Meters() > 0 && e.Rule.Due(&e.State, 1, now) > now {
+		e.Since = now
 	}
 }
 
-func (l *Line) current() edition {
-	return edition{rule: l.Rule, state: l.State, era: l.Era, since: l.since}
+func (l *Line) current() Edition {
+	return Edition{Rule: l.Rule, State: l.State, Era: l.Era, Since: l.since}
 }
 
-func (l *Line) enter(rule *model.Rule, e edition) {
-	l.Rule, l.State, l.Era, l.since, l.overslept = rule, e.state, e.era, e.since, overslept{}
+func (l *Line) enter(rule *model.Rule, e Edition) {
+	l.Rule, l.State, l.Era, l.since, l.overslept = rule, e.State, e.Era, e.Since, overslept{}
 }
 
 // MoveTo puts the line under rule, with its waiters, pause and places. If the line
@@ -65,31 +65,31 @@ func (l *Line) move(rule *model.Rule, era Era, now int64) {
 	left := l.current()
 	// While another edition lives this one must too, or it would be converted from that
 	// again, and never be seen to refill.
-	left.lapses = l.Rested(now)
+	left.Lapses = l.Rested(now)
 	next, found := l.takeEdition(rule, now)
 	if !found {
-		next.era = Era{Resets: l.Era.Resets, Reshapes: era.Reshapes}
+		next.Era = Era{Resets: l.Era.Resets, Reshapes: era.Reshapes}
 		if source := l.source(&left, now); source == nil {
-			rule.Begin(&next.state, l.start, now)
-			next.since = now - 1
+			rule.Begin(&next.State, l.start, now)
+			next.Since = now - 1
 		} else {
-			next.since = source.since
-			next.state.CopyFrom(&source.state)
-			next.convert(model.NewChange(source.rule, rule), l.start, now)
+			next.Since = source.Since
+			next.State.CopyFrom(&source.State)
+			next.convert(model.NewChange(source.Rule, rule), l.start, now)
 		}
 	}
-	if left.lapses > now {
+	if left.Lapses > now {
 		l.editions = slices.Insert(l.editions[:min(len(l.editions), maxEditions-2)], 0, left)
 	}
 	l.enter(rule, next)
-	if b := l.backlog; b != nil && rule.Largest < left.rule.Largest {
+	if b := l.backlog; b != nil && rule.Largest < left.Rule.Largest {
 		b.someMayBeLate, b.firstDeadline = true, math.MinInt64 // only a walk finds those who are too large
 	}
 	l.delay(now)
 }
 
 // source returns the latest edition that has usage to hand on, or nil if the line is idle.
-func (l *Line) source(inForce *edition, now int64) *edition {
+func (l *Line) source(inForce *Edition, now int64) *Edition {
 	if l.backlog != nil || inForce.used(now) {
 		return inForce
 	}
@@ -104,7 +104,7 @@ func (l *Line) source(inForce *edition, now int64) *edition {
 	return nil
 }
 
-func (e *edition) used(now int64) bool { return e.rule.Rested(&e.state, now) > now }
+func (e *Edition) used(now int64) bool { return e.Rule.Rested(&e.State, now) > now }
 
 // Apply replaces the rule change.From, be it in force or an edition, and keeps its
 // usage. It does nothing to a line that has neither.
@@ -117,7 +117,7 @@ func (l *Line) Apply(change *model.Change, now int64) {
 	if !found {
 		next = l.current()
 		next.convert(change, l.start, now)
-		next.era = next.era.After(change)
+		next.Era = next.Era.After(change)
 	}
 	l.enter(change.To, next)
 	l.review(now)
@@ -125,7 +125,7 @@ func (l *Line) Apply(change *model.Change, now int64) {
 
 func (l *Line) applyToEdition(change *model.Change, now int64) {
 	l.dropLapsed(now)
-	i := slices.IndexFunc(l.editions, func(e edition) bool { return e.rule == change.From })
+	i := slices.IndexFunc(l.editions, func(e Edition) bool { return e.Rule == change.From })
 	switch {
 	case i < 0:
 	case sameLimit(change.To, l.Rule) || l.indexOf(change.To) >= 0:
@@ -133,18 +133,18 @@ func (l *Line) applyToEdition(change *model.Change, now int64) {
 	default:
 		e := &l.editions[i]
 		e.convert(change, l.start, now)
-		e.rule, e.era, e.lapses = change.To, e.era.After(change), change.To.Rested(&e.state, now)
+		e.Rule, e.Era, e.Lapses = change.To, e.Era.After(change), max(e.Lapses, change.To.Rested(&e.State, now))
 	}
 }
 
 func sameLimit(a, b *model.Rule) bool { return a == b || slices.Equal(a.Specs(), b.Specs()) }
 
 func (l *Line) indexOf(rule *model.Rule) int {
-	return slices.IndexFunc(l.editions, func(e edition) bool { return sameLimit(e.rule, rule) })
+	return slices.IndexFunc(l.editions, func(e Edition) bool { return sameLimit(e.Rule, rule) })
 }
 
 // takeEdition removes the edition of rule, if there is one.
-func (l *Line) takeEdition(rule *model.Rule, now int64) (e edition, found bool) {
+func (l *Line) takeEdition(rule *model.Rule, now int64) (e Edition, found bool) {
 	l.dropLapsed(now)
 	i := l.indexOf(rule)
 	if i < 0 {
@@ -156,7 +156,7 @@ func (l *Line) takeEdition(rule *model.Rule, now int64) (e edition, found bool) 
 }
 
 func (l *Line) dropLapsed(now int64) {
-	if l.editions = slices.DeleteFunc(l.editions, func(e edition) bool { return e.lapses <= now }); len(l.editions) == 0 {
+	if l.editions = slices.DeleteFunc(l.editions, func(e Edition) bool { return e.Lapses <= now }); len(l.editions) == 0 {
 		l.editions = nil
 	}
 }
@@ -172,7 +172,7 @@ func (l *Line) chargeEditions(n, now int64) {
 // lastLapse returns when the line will have no edition, or now if it has none.
 func (l *Line) lastLapse(now int64) int64 {
 	for i := range l.editions {
-		now = max(now, l.editions[i].lapses)
+		now = max(now, l.editions[i].Lapses)
 	}
 	return now
 }
@@ -184,8 +184,8 @@ func (l *Line) Rested(now int64) int64 { return max(l.Rule.Rested(&l.State, now)
 func (l *Line) Forgiven(now int64) float64 {
 	most := l.Rule.Forgiven(&l.State, now)
 	for i := range l.editions {
-		if e := &l.editions[i]; e.lapses > now {
-			most = max(most, e.rule.Forgiven(&e.state, now))
+		if e := &l.editions[i]; e.Lapses > now {
+			most = max(most, e.Rule.Forgiven(&e.State, now))
 		}
 	}
 	return most

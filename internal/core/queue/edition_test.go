@@ -2,6 +2,7 @@ package queue
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/pace/pace/internal/core/model"
@@ -170,7 +171,7 @@ func TestApplyReplacesItsOwnEditionAlone(t *testing.T) {
 	m.under("20/h").wantLeft(15)
 
 	m.under("30/h").Apply(model.NewChange(m.Rule, compile(t, "20/h")), m.now)
-	if m.wantLeft(15); !m.Plain(m.now) {
+	if m.wantLeft(15); slices.ContainsFunc(m.Editions(m.now), func(e Edition) bool { return e.Rule.Largest == 30 }) {
 		t.Fatal("the limit that was replaced is kept")
 	}
 }

@@ -24,7 +24,7 @@ type Line struct {
 	inFlight    int
 	pausedUntil int64
 	overslept   overslept
-	editions    []edition // the latest first
+	editions    []Edition // the latest first
 	since       int64     // as in an edition
 	backlog     *backlog  // nil unless somebody waits
 	start       model.Start

@@ -29,6 +29,13 @@ func (l *Line) Release(now int64) {
 	l.Advance(now)
 }
 
+// SwapInFlight sets how many places are in use, for an owner that keeps the count
+// while the line is otherwise Plain. It returns the count before.
+func (l *Line) SwapInFlight(n int) (old int) {
+	old, l.inFlight = l.inFlight, n
+	return old
+}
+
 // RetryAfter returns what to tell a refused call whose permits are due at due.
 func (l *Line) RetryAfter(due, now int64) int64 {
 	if l.Full() {

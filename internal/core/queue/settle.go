@@ -12,7 +12,7 @@ func (l *Line) Settle(grant Receipt, actual int64, cancel bool, now int64) {
 	l.dropLapsed(now)
 	current := l.current()
 	// If no edition made the grant, its charges were wiped, or have been forgotten.
-	known := grant.Era == l.Era || slices.ContainsFunc(l.editions, func(e edition) bool { return e.era == grant.Era })
+	known := grant.Era == l.Era || slices.ContainsFunc(l.editions, func(e Edition) bool { return e.Era == grant.Era })
 	overrun := actual - grant.Permits
 	if !known {
 		if overrun <= 0 {
@@ -25,11 +25,11 @@ func (l *Line) Settle(grant Receipt, actual int64, cancel bool, now int64) {
 		asOf -= l.overslept.credit(now) // bringing a meter up to now would spill the credit
 	}
 	current.settle(&grant, overrun, cancel, asOf)
-	l.State, l.since = current.state, current.since
+	l.State, l.since = current.State, current.Since
 	for i := range l.editions {
 		e := &l.editions[i]
-		if e.settle(&grant, overrun, cancel, now); overrun > 0 && e.era == grant.Era {
-			e.lapses = e.rule.Rested(&e.state, now)
+		if e.settle(&grant, overrun, cancel, now); overrun > 0 && e.Era == grant.Era {
+			e.Lapses = max(e.Lapses, e.Rule.Rested(&e.State, now))
 		}
 	}
 	if overrun > 0 {
@@ -40,17 +40,17 @@ func (l *Line) Settle(grant Receipt, actual int64, cancel bool, now int64) {
 }
 
 // settle charges an overrun, or refunds a negative one.
-func (e *edition) settle(grant *Receipt, overrun int64, cancel bool, now int64) {
-	switch own := grant.Era == e.era; {
+func (e *Edition) settle(grant *Receipt, overrun int64, cancel bool, now int64) {
+	switch own := grant.Era == e.Era; {
 	case overrun > 0 && own:
-		e.rule.Overrun(&e.state, overrun, now)
+		e.Rule.Overrun(&e.State, overrun, now)
 	case overrun > 0:
 		e.guest(overrun, 0, now)
 	case overrun == 0:
 	case own:
-		e.rule.Refund(&e.state, grant.Receipt, -overrun, cancel, now)
-	case grant.Time > e.since:
+		e.Rule.Refund(&e.State, grant.Receipt, -overrun, cancel, now)
+	case grant.Time > e.Since:
 		// The lacks in the receipt are those of the limit that made the grant.
-		e.rule.Refund(&e.state, model.Receipt{Permits: grant.Permits, Time: grant.Time, Lasts: grant.Lasts}, -overrun, cancel, now)
+		e.Rule.Refund(&e.State, model.Receipt{Permits: grant.Permits, Time: grant.Time, Lasts: grant.Lasts}, -overrun, cancel, now)
 	}
 }

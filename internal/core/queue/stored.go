@@ -5,22 +5,12 @@ import "github.com/pace/pace/internal/core/model"
 // A store keeps a Line with no waiters of its own: they are in other processes, on
 // Remote lines. This file is what it needs to save the line and to serve them.
 
-// Edition is the state of one limit on a line, as a store saves it.
-type Edition struct {
-	Rule          *model.Rule
-	State         model.State
-	Era           Era
-	Since, Lapses int64
-}
-
 // Editions returns the limit in force and then those that the line has left.
 func (l *Line) Editions(now int64) []Edition {
 	l.dropLapsed(now)
-	editions := []Edition{{l.Rule, l.State, l.Era, l.since, l.Rested(now)}}
-	for _, e := range l.editions {
-		editions = append(editions, Edition{e.rule, e.state, e.era, e.since, e.lapses})
-	}
-	return editions
+	inForce := l.current()
+	inForce.Lapses = l.Rested(now)
+	return append([]Edition{inForce}, l.editions...)
 }
 
 // Restore makes l the key that had these Editions.
@@ -28,9 +18,7 @@ func (l *Line) Restore(editions []Edition, pausedUntil int64) {
 	first := editions[0]
 	l.Resume(first.Rule, model.Rested, first.State, first.Era)
 	l.since, l.pausedUntil = first.Since, pausedUntil
-	for _, e := range editions[1:] {
-		l.editions = append(l.editions, edition{rule: e.Rule, state: e.State, era: e.Era, since: e.Since, lapses: e.Lapses})
-	}
+	l.editions = append(l.editions, editions[1:]...)
 }
 
 // PausedUntil returns the end of the last pause.

@@ -65,6 +65,15 @@ var changing = []behaviour{
 		s.cancel(lost)
 		s.remains(l, 3)
 	}},
+	{"a cut in rate does not make a regained grant refundable", func(s *scene) {
+		l := s.fresh("1000/s burst 5")
+		old := s.take(l, 5)
+		time.Sleep(50 * ms)
+		s.setLimit(l, "1/h burst 5")
+		s.take(l, 5)
+		s.cancel(old)
+		s.remains(l, 0)
+	}},
 	{"a lower rate never lengthens a debt and a higher one shortens it", func(s *scene) {
 		for to, wait := range map[string]time.Duration{"1/day smooth burst 0": time.Hour, "2/min smooth burst 0": 30 * time.Minute} {
 			l := s.fresh("1/min smooth burst 0")
