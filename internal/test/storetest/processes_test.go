@@ -44,12 +44,14 @@ func recordsOf(processes ...*Process) (records []Record) {
 	return records
 }
 
+// comeToGet waits for as long as grants keep coming.
 func (s *scene) comeToGet(grants int, processes ...*Process) {
 	s.Helper()
-	s.eventually(func() string {
-		got := len(recordsOf(processes...))
-		return unless(got >= grants, "%s%d grants, want %d", label(s.first), got, grants)
-	})
+	for got := 0; got < grants; got = len(recordsOf(processes...)) {
+		s.eventually(func() string {
+			return unless(len(recordsOf(processes...)) > got, "%sstill %d grants, want %d", label(s.first), got, grants)
+		})
+	}
 }
 
 func stop(processes []*Process) []Record {
