@@ -30,34 +30,53 @@ type advice struct {
 	policy   policy // of the limit that sets the pause, if the server names it
 }
 
-// read fills in advice that is zero.
+// read fills in advice that is zero. From the strongest, a pause is set by
+// Retry-After, the latest reset of a spent limit, the nearest reset, and defaultPause.
 func (a *advice) read(resp *http.Response) {
-	header, status := resp.Header, resp.StatusCode
-	mayRefuse := status == http.StatusTooManyRequests || status == http.StatusForbidden
-	if (mayRefuse || mayBeSpent(header)) && !isCached(header) {
-		a.readDraftFields(header)
-		if !a.exact { // else they could only say the same more coarsely
-			a.readVendorFields(header, mayRefuse)
-		}
-	}
-	switch status {
+	header := resp.Header
+	switch resp.StatusCode {
 	case http.StatusTooManyRequests:
+		a.readSpentLimits(header, true)
 		if !a.timed {
 			a.readNearestReset(header)
 		}
 		a.stop = true
-		fallthrough
-	case http.StatusServiceUnavailable, http.StatusForbidden, statusOverloaded: // GitHub refuses with 403 too
-		// A refusal shows that a reset of 0 was rounded down.
-		a.timed = a.timed && a.pause > 0
-		a.readRetryAfter(header)
-		a.refused = a.stop
+		a.readRefusal(header)
+	case http.StatusForbidden: // GitHub refuses with it too
+		a.readSpentLimits(header, true)
+		a.readRefusal(header)
+	case http.StatusServiceUnavailable, statusOverloaded:
+		a.readSpentLimits(header, false)
+		a.readRefusal(header)
 	default:
-		a.overlaps = a.exact
+		if mayBeSpent(header) {
+			a.readSpentLimits(header, false)
+			a.overlaps = a.exact
+		}
 	}
 	if a.stop && !a.timed {
 		a.pause = defaultPause
 	}
+}
+
+// readSpentLimits notes each limit that has nothing left. It believes more names if
+// the status is one that limits refuse with.
+func (a *advice) readSpentLimits(header http.Header, mayRefuse bool) {
+	if isCached(header) {
+		return
+	}
+	a.readDraftFields(header)
+	if !a.exact { // else they could only say the same more coarsely
+		a.readVendorFields(header, mayRefuse)
+	}
+}
+
+// readRefusal is for a status that is a refusal if anything says to stop.
+func (a *advice) readRefusal(header http.Header) {
+	// A refusal shows that a reset of 0 was rounded down.
+	a.timed = a.timed && a.pause > 0
+	a.readRetryAfter(header)
+	a.refused = a.stop
 }
 
 // mayBeSpent spares most responses any parsing: no field says that nothing
@@ -93,28 +112,6 @@ func (a *advice) exhaust(by advice) {
 	}
 }
 
-func (a *advice) readDraftFields(header http.Header) {
-	var spent advice
-	var name string
-	for member := range members(header[stateField]) {
-		// An exact wait with permits remaining is for a request that cost more.
-		if s, ok := parseState(member); ok && (s.remaining == 0 || s.exact) && (!spent.stop || s.wait > spent.pause) {
-			spent, name = advice{stop: true, pause: s.wait, timed: s.timed, exact: s.exact}, s.policy
-		}
-	}
-	if spent.stop {
-		if spent.policy = findPolicy(header, name); !spent.policy.concurrent {
-			a.exhaust(spent)
-		}
-	}
-	for _, line := range header[stateField] { // draft 7: limit=40, remaining=0, reset=9
-		if isSpent(param(line, ',', "remaining")) {
-			wait, timed := parseSpan(param(line, ',', "reset"), time.Second)
-			a.exhaust(advice{pause: wait, timed: timed})
-		}
-	}
-}
-
 // readNearestReset is for a refusal with no spent limit to time it, as when the
 // request cost more than remains. Any may be the cause, so it guesses the shortest wait.
 func (a *advice) readNearestReset(header http.Header) {
@@ -144,20 +141,4 @@ func (a *advice) readRetryAfter(header http.Header) {
 // rate, rather than all together when a window ends.
 func (a *advice) trickles() bool {
 	return a.policy.window > 0 && roundUp(a.pause, time.Second) <= max(roundUp(a.policy.interval(), time.Second), 1)
-}
-
-func (p policy) interval() time.Duration { return p.window / time.Duration(p.quota) }
-
-// remainingIn returns what header says is left of the limit with p's rate.
-func (p policy) remainingIn(header http.Header) (remaining int64, offered bool) {
-	seen := 0
-	for member := range members(header[stateField]) {
-		if s, ok := parseState(member); ok && findPolicy(header, s.policy) == p {
-			return s.remaining, true
-		}
-		if seen++; seen == maxLimits {
-			break
-		}
-	}
-	return 0, false
 }

@@ -70,42 +70,6 @@ func param(text string, separator byte, key string) string {
 // unquote strips the quotes from a value that may be a string or a token.
 func unquote(value string) string { return strings.Trim(value, `"`) }
 
-// state is a member of RateLimit, in any draft's form.
-type state struct {
-	policy    string
-	remaining int64
-	wait      time.Duration
-	timed     bool // the wait was given
-	exact     bool // in milliseconds, by a Middleware
-}
-
-// parseState reads `"api";r=12;t=9` or `"api";a=12;w=9`.
-func parseState(member string) (s state, ok bool) {
-	var remaining, seconds, millis string
-	for part := range backward(member, ';') {
-		switch key, value := cutParam(part); key {
-		case "r", "a":
-			remaining = value
-		case "t", "w":
-			seconds = value
-		case exactParam:
-			millis = value
-		}
-		s.policy = part
-	}
-	if !isName(s.policy) || !onlyDigits(remaining) || !onlyDigits(seconds) || !onlyDigits(millis) {
-		return state{}, false
-	}
-	s.exact, s.timed = millis != "", millis != "" || seconds != ""
-	if s.exact {
-		s.wait, _ = parseSpan(millis, time.Millisecond)
-	} else {
-		s.wait, _ = parseSpan(seconds, time.Second)
-	}
-	s.remaining, ok = parseCount(remaining)
-	return s, ok
-}
-
 // cutParam splits key=value. A bare token, which may be a name, has no key.
 func cutParam(part string) (key, value string) {
 	if key, value, found := strings.Cut(part, "="); found {
@@ -114,50 +78,8 @@ func cutParam(part string) (key, value string) {
 	return "", ""
 }
 
-func isName(text string) bool {
-	if len(text) >= 2 && text[0] == '"' {
-		return text[len(text)-1] == '"'
-	}
-	return text != "" && !strings.ContainsAny(text, `"= `)
-}
-
 func onlyDigits(text string) bool {
 	return !strings.ContainsFunc(text, func(c rune) bool { return c < '0' || c > '9' })
-}
-
-// policy is a member of RateLimit-Policy.
-type policy struct {
-	quota  int64
-	window time.Duration // 0 unless the quota is of requests in a time
-	// concurrent says that the quota comes back as requests end, not with time.
-	concurrent bool
-}
-
-// findPolicy returns the policy that a state names, or the zero policy.
-func findPolicy(header http.Header, name string) (p policy) {
-	for member := range members(header[policyField]) {
-		var named, quota, window, unit string
-		for part := range backward(member, ';') {
-			switch key, value := cutParam(part); key {
-			case "q":
-				quota = value
-			case "w":
-				window = value
-			case "qu":
-				unit = unquote(value)
-			}
-			named = part
-		}
-		if !strings.EqualFold(unquote(named), unquote(name)) {
-			continue
-		}
-		p.concurrent = unit == "concurrent-requests"
-		if p.quota, _ = parseCount(quota); p.quota > 0 && (unit == "" || unit == "requests" || unit == "request") {
-			p.window, _ = parseSpan(window, time.Second)
-		}
-		break
-	}
-	return p
 }
 
 // parseAmount reads a decimal number with no sign. One too large is +Inf.
