@@ -118,7 +118,7 @@ func (a *advice) readNearestReset(header http.Header) {
 	if isCached(header) {
 		return
 	}
-	waits := vendorResets(header)
+	waits := vendorResets(header, a.stop)
 	for member := range members(header[stateField]) {
 		s, _ := parseState(member)
 		draft7, _ := parseSpan(param(member, ',', "reset"), time.Second)

@@ -59,6 +59,7 @@ func TestEachWayToAskForAPause(t *testing.T) {
 		{429, "Retry-After: Infinity", s},
 		{503, "Retry-After: +Infinity", 0},
 		{503, "Retry-After: 0x1p4", 0},
+		{503, "Retry-After: 1_0", 0},
 		{429, "Retry-After: 8, 8", 8 * s},
 		{429, "Retry-After: 1e400", maxPause},
 		{429, "Retry-After: 9223372036854775808", maxPause},
@@ -177,6 +178,23 @@ func TestEachWayToAskForAPause(t *testing.T) {
 		{429, "x-credits-remaining: 0\nx-credits-reset: 90", 90 * s},
 		{200, "x-credits-remaining: 0\nx-credits-reset: 90", 0},
 		{429, date + "anthropic-priority-input-tokens-remaining: 0\nanthropic-priority-input-tokens-reset: 2027-01-02T17:00:08Z", s},
+
+		// A name that ends in its unit.
+		{429, "x-rate-limit-retry-after-milliseconds: 1500", 3 * s / 2},
+		{503, "x-rate-limit-retry-after-seconds: 7", 7 * s},
+		{429, "x-ratelimit-reset-millis: 1500", 3 * s / 2},
+		{200, "x-ratelimit-remaining: 0\nx-ratelimit-reset-millis: 1500", 3 * s / 2},
+		{200, "x-ratelimit-remaining: 0\nx-ratelimit-reset-seconds: 7", 7 * s},
+		{200, date + "x-ratelimit-remaining: 0\nx-ratelimit-reset-time: 1798909207", 7 * s},
+
+		// Dates that are nearly RFC 3339.
+		{429, date + "x-ratelimit-remaining: 0\nx-ratelimit-reset: 2027-01-02T17:01Z", 60 * s},
+		{429, date + "Retry-After: 2027-01-02T18:00:07.5+0100", 15 * s / 2},
+		{200, date + "x-ratelimit-remaining: 0\nx-ratelimit-reset: 2027-01-02 17:00:07 UTC", 7 * s},
+		{200, date + "x-ratelimit-remaining: 0\nx-ratelimit-reset: 2027-01-02 12:00:07 -0500", 7 * s},
+
+		// A spent limit with no reset does not borrow that of one with plenty left.
+		{429, "x-ratelimit-remaining-minute: 0\nx-ratelimit-remaining-day: 7\nx-ratelimit-reset-day: 8000", s},
 
 		// A reset that means "full again", beside those that end a window.
 		{200, "x-ratelimit-limit-requests: 50\nx-ratelimit-remaining-requests: 0\nx-ratelimit-reset-requests: 1m0s", 6 * s / 5},

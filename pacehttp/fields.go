@@ -84,8 +84,8 @@ func onlyDigits(text string) bool {
 
 // parseAmount reads a decimal number with no sign. One too large is +Inf.
 func parseAmount(text string) (amount float64, ok bool) {
-	// ParseFloat would also read words, such as Infinity, and hexadecimal.
-	if text == "" || text[0] != '.' && !onlyDigits(text[:1]) || strings.ContainsAny(text, "xX") {
+	// ParseFloat would also read words, such as Infinity, hexadecimal and underscores.
+	if text == "" || text[0] != '.' && !onlyDigits(text[:1]) || strings.ContainsAny(text, "xX_") {
 		return 0, false
 	}
 	amount, err := strconv.ParseFloat(text, 64)

@@ -63,11 +63,12 @@ func TestALimiterThatLearnsIsHeldOnlyForAsLongAsTheServerSays(t *testing.T) {
 		header http.Header
 		want   time.Duration
 	}{
-		"a bare refusal":       {429, nil, 0},
-		"a long Retry-After":   {429, headerOf("Retry-After: 86400"), 10 * time.Second},
-		"none left":            {200, headerOf("RateLimit: api;r=0"), 0},
-		"none left for a time": {200, headerOf("RateLimit: api;r=0;t=3"), 3 * time.Second},
-		"a stated rate":        {200, headerOf("RateLimit: api;r=0;t=0", policy), 0},
+		"a bare refusal":        {429, nil, 0},
+		"a long Retry-After":    {429, headerOf("Retry-After: 86400"), 10 * time.Second},
+		"none left":             {200, headerOf("RateLimit: api;r=0"), 0},
+		"none left for a time":  {200, headerOf("RateLimit: api;r=0;t=3"), 3 * time.Second},
+		"none left, rounded up": {200, headerOf("X-RateLimit-Remaining: 0", "X-RateLimit-Reset: 1"), 0},
+		"a stated rate":         {200, headerOf("RateLimit: api;r=0;t=0", policy), 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			status, header := c.status, c.header

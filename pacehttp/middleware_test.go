@@ -312,6 +312,7 @@ func TestMisusePanicsAtSetUp(t *testing.T) {
 		"line break in name":  func() { pacehttp.PolicyName("a\r\nb") },
 		"name beyond ASCII":   func() { pacehttp.PolicyName("café") },
 		"negative pause":      func() { pacehttp.MaxPause(-1) },
+		"unknown form":        func() { pacehttp.Headers(8) },
 		"zero prefix":         func() { pacehttp.ClientIP(netip.Prefix{}) },
 		"too many bits":       func() { pacehttp.Addressing{IPv6Bits: 129}.ClientIP() },
 	} {

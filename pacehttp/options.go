@@ -86,8 +86,12 @@ const (
 )
 
 // Headers sets the forms in which responses describe the limit. The default is
-// Draft10|Draft12, which share one field. With 0, only Retry-After is sent.
+// Draft10|Draft12, which share one field. With 0, only Retry-After is sent. It
+// panics on any other bit.
 func Headers(forms Forms) Option {
+	if forms&^(drafts|XRateLimit) != 0 {
+		panic(fmt.Errorf("pacehttp: Headers needs Draft10, Draft12, XRateLimit or 0, not %d", forms))
+	}
 	return guardOption(func(g *guard) { g.forms = forms })
 }
 

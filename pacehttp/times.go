@@ -23,8 +23,8 @@ func parseRetryAfter(header http.Header) (longest time.Duration, ok bool) {
 		return wait, true
 	}
 	for name := range header {
-		if name == "X-Retry-After" || strings.HasSuffix(name, "-Retry-After") && namesALimit(name) {
-			wait, timed := parseSpan(first(header, name), time.Second)
+		if stem, unit := cutUnit(name); stem == "X-Retry-After" || strings.HasSuffix(stem, "-Retry-After") && namesALimit(stem) {
+			wait, timed := parseSpan(first(header, name), unit)
 			longest, ok = max(longest, wait), ok || timed
 		}
 	}
@@ -60,11 +60,21 @@ func parseReset(text string, header http.Header) (time.Duration, bool) {
 	return parseInstant(text, header)
 }
 
-// parseInstant returns the time until an HTTP or RFC 3339 date, 0 if it is past.
+// instantLayouts are the dates that servers send besides HTTP's own. Each has a zone
+// that means one offset, which "CST" does not.
+var instantLayouts = [...]string{
+	time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05Z0700",
+	"2006-01-02 15:04:05 -0700", "2006-01-02 15:04:05 UTC",
+	time.RFC1123Z, "Mon, 02 Jan 2006 15:04:05 UTC",
+}
+
+// parseInstant returns the time until a date, 0 if it is past.
 func parseInstant(text string, header http.Header) (time.Duration, bool) {
+	if text == "" {
+		return 0, false // spares ten errors
+	}
 	instant, err := http.ParseTime(text)
-	// The last two are what servers send that format the time by RFC 1123 themselves.
-	for _, layout := range []string{time.RFC3339, time.RFC1123Z, "Mon, 02 Jan 2006 15:04:05 UTC"} {
+	for _, layout := range instantLayouts {
 		if err != nil {
 			instant, err = time.Parse(layout, text)
 		}

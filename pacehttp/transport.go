@@ -96,10 +96,6 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // send makes a request that has its grant, and heeds the response.
 func (t *Transport) send(req *http.Request, via route, spaced *spacer, grant *pace.Grant) (*http.Response, error) {
-	learns := adapter.Learns(grant)
-	if t.maxPause == 0 && !learns {
-		return t.base.RoundTrip(req)
-	}
 	sent := time.Since(t.epoch)
 	resp, err := t.base.RoundTrip(req)
 	if err != nil || resp == nil {
@@ -113,7 +109,7 @@ func (t *Transport) send(req *http.Request, via route, spaced *spacer, grant *pa
 		asked.pause = max(asked.pause-(time.Since(t.epoch)-sent), 0)
 	}
 	asked.pause = min(asked.pause, t.maxPause)
-	if learns {
+	if adapter.Learns(grant) {
 		teach(req.Context(), via.limiter, grant, resp.StatusCode, &asked)
 		return resp, nil
 	}
@@ -140,7 +136,11 @@ func teach(ctx context.Context, limiter pace.Pauser, grant *pace.Grant, status i
 	if wasServed(status) {
 		grant.Accepted()
 	}
-	adapter.Pause(ctx, limiter, stated) // no report can say that the last permit has gone
+	// No report can say that the last permit has gone. But a reset in whole seconds
+	// may be all rounding, and a learner would take that pause for a lower limit.
+	if asked.exact || stated > time.Second {
+		adapter.Pause(ctx, limiter, stated)
+	}
 }
 
 // wasServed is true of a status that shows a request to have passed the server's

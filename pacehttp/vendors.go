@@ -12,10 +12,24 @@ import (
 // X-RateLimit-Limit-Tokens. Each may be a list, with an entry for each of several limits.
 type family struct{ before, after string }
 
-const (
-	remainingWord = "-Remaining"
-	millisSuffix  = "-Ms"
+const remainingWord = "-Remaining"
+
+// The name of a reset may end in what it counts.
+var (
+	millisEndings = []string{"-Ms", "-Millis", "-Milliseconds"}
+	plainEndings  = []string{"-Seconds", "-Time"}
 )
+
+// cutUnit returns a name without such an ending, and the unit of a span under that name.
+func cutUnit(name string) (stem string, unit time.Duration) {
+	switch last := max(strings.LastIndexByte(name, '-'), 0); {
+	case slices.Contains(millisEndings, name[last:]):
+		return name[:last], time.Millisecond
+	case slices.Contains(plainEndings, name[last:]):
+		return name[:last], time.Second
+	}
+	return name, time.Second
+}
 
 // resetWords has the spans first. They are exact, where a time is measured against
 // a Date in whole seconds.
@@ -92,36 +106,56 @@ func (f family) resets(header http.Header) []string {
 
 // resetsNamed prefers a twin in milliseconds, and gives it its unit.
 func resetsNamed(header http.Header, name string) []string {
-	text := first(header, name+millisSuffix)
-	switch millis, ok := parseAmount(text); {
-	case !ok:
-		return entries(header[name])
-	case millis < leastUnixMillis:
-		return []string{text + "ms"}
+	for _, ending := range millisEndings {
+		text := first(header, name+ending)
+		if millis, ok := parseAmount(text); ok && millis < leastUnixMillis {
+			return []string{text + "ms"}
+		} else if ok {
+			return []string{text}
+		}
 	}
-	return []string{text}
+	lines := header[name]
+	for _, ending := range plainEndings {
+		if lines == nil {
+			lines = header[name+ending]
+		}
+	}
+	return entries(lines)
 }
 
-// vendorResets returns the waits until the resets of all limits, spent or not.
-func vendorResets(header http.Header) (waits []time.Duration) {
+// vendorResets returns the waits until the resets of all limits. If one is known to
+// be spent, it leaves out those that are known not to be.
+func vendorResets(header http.Header, oneIsSpent bool) (waits []time.Duration) {
 	families := 0
 	for name := range header {
-		for _, word := range resetWords {
-			before, after, found := strings.Cut(strings.TrimSuffix(name, millisSuffix), word)
-			if !found || after != "" && after[0] != '-' || !namesALimit(name) {
-				continue
-			}
-			if families++; families > maxLimits {
-				return waits
-			}
-			for _, reset := range (family{before, after}).resets(header) {
-				wait, _ := parseReset(reset, header)
-				waits = append(waits, wait)
-			}
+		f, found := familyOfReset(name)
+		if !found {
+			continue
+		}
+		if families++; families > maxLimits {
 			break
+		}
+		remaining := header[f.before+remainingWord+f.after]
+		if oneIsSpent && remaining != nil && !slices.ContainsFunc(remaining, listsSpent) {
+			continue
+		}
+		for _, reset := range f.resets(header) {
+			wait, _ := parseReset(reset, header)
+			waits = append(waits, wait)
 		}
 	}
 	return waits
+}
+
+// familyOfReset returns the family of a header that names a limit's reset.
+func familyOfReset(name string) (_ family, found bool) {
+	stem, _ := cutUnit(name)
+	for _, word := range resetWords {
+		if before, after, cut := strings.Cut(stem, word); cut && (after == "" || after[0] == '-') {
+			return family{before, after}, namesALimit(name)
+		}
+	}
+	return family{}, false
 }
 
 // entries splits a list that may span several lines. A date, whose weekday has a
