@@ -45,6 +45,7 @@ func NewAdaptive(start, ceiling Rate, opts ...Option) *Adaptive {
 	if math.IsInf(start.perSecond(), 1) {
 		panic(errors.New("pace: NewAdaptive needs a finite rate to start from, as in 2/s"))
 	}
+	opts = append([]Option{MaxKeys(defaultAdaptiveKeys)}, opts...)
 	bounds := boundsOf("NewAdaptive", opts, "MaxKeys", "MaxWaiters", "MaxInFlight")
 	a := &Adaptive{start: start, ceiling: ceiling, seed: maphash.MakeSeed(), options: []Option{MaxWaiters(bounds.waiters)}}
 	if a.hasPlaces = bounds.inFlight > 0; a.hasPlaces {

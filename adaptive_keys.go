@@ -12,6 +12,10 @@ import (
 // breaks in a job, while a limit that was found yesterday is only a guess.
 const keyMemory = int64(time.Hour)
 
+// defaultAdaptiveKeys is about 250 MB of keys, at nearly 1 kB each. It is more hosts
+// than one process calls in a few minutes.
+const defaultAdaptiveKeys = 1 << 18
+
 // adaptiveKeys is the keys of an Adaptive. A Keyed's table does not fit them: it
 // drops a key as soon as its permits are back, and all its keys have one rate.
 //

@@ -193,6 +193,21 @@ func TestAdaptiveAtMaxKeys(t *testing.T) {
 	})
 }
 
+func TestAdaptiveHasItsOwnDefaultMaxKeys(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := pace.PerSecond(1)
+		hosts := pace.NewAdaptive(start, noCeiling)
+		accept(t, hosts.For("first"), 3)
+		time.Sleep(time.Minute)
+		for i := range 262_143 {
+			grantOf(t, hosts.For(strconv.Itoa(i)))
+		}
+		equal(t, "remembered at the bound", hosts.For("first").Rate() != start, true)
+		grantOf(t, hosts.For("one more"))
+		equal(t, "past it", hosts.For("first").Rate(), start)
+	})
+}
+
 func TestAdaptiveBoundsApplyToEachKey(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hosts := pace.NewAdaptive(pace.PerSecond(1), noCeiling, pace.MaxWaiters(0), pace.MaxInFlight(1))
