@@ -3,6 +3,7 @@ package storetest
 import (
 	"context"
 	"math"
+	"sync"
 	"time"
 )
 
@@ -46,6 +47,28 @@ var settling = []behaviour{
 		s.cancel(s.take(l, 10))
 		s.remains(l, 1)
 		equal(s, "permits", s.usage(l)[1].Remaining, 80)
+	}},
+	{"corrections that come together all count", func(s *scene) {
+		l := s.fresh("100 calls/day, 1000/day")
+		var callers sync.WaitGroup
+		for caller := range 60 {
+			callers.Go(func() {
+				grant, err := l.Acquire(s.Context(), 5)
+				switch {
+				case err != nil:
+				case caller < 40:
+					err = grant.Cancel(s.Context())
+				default:
+					err = grant.Settle(s.Context(), 2+caller%2*6)
+				}
+				if err != nil {
+					s.Error(err)
+				}
+			})
+		}
+		callers.Wait()
+		usage := s.usage(l)
+		equal(s, "calls and permits", [2]int{usage[0].Remaining, usage[1].Remaining}, [2]int{80, 1000 - 10*2 - 10*8})
 	}},
 	{"a correction counts even if its context is done", func(s *scene) {
 		here, there := s.pair("10/h")
