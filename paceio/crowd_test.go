@@ -7,11 +7,14 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/pace/pace"
@@ -142,7 +145,7 @@ func TestCrowdOfTenThousand(t *testing.T) {
 }
 
 func TestCrowdUnderAFairOrMaxInFlight(t *testing.T) {
-	for _, keys := range []int{0, 1, 10} {
+	for _, keys := range []int{0, 1, 10, 1000} {
 		bubble(t, fmt.Sprint(keys, " keys"), func(t *testing.T) {
 			l, streams := pace.New(limit(t, "1MB/s smooth"), pace.MaxInFlight(3)), 0
 			fair := pace.NewFair(l)
@@ -153,11 +156,7 @@ func TestCrowdUnderAFairOrMaxInFlight(t *testing.T) {
 				return fair.For(fmt.Sprint(streams % keys))
 			})
 			time.Sleep(8 * time.Second)
-			most := 3 * time.Second
-			if keys > 1 { // the forecasts of a Fair fall short, so a turn may wait twice
-				most = 5 * time.Second
-			}
-			wantTime(t, "longest silence", c.end(), 0, most)
+			wantTime(t, "longest silence", c.end(), 0, 3*time.Second)
 		})
 	}
 }
@@ -177,7 +176,6 @@ func TestCrowdSharesEvenlyInFewCalls(t *testing.T) {
 	}
 }
 
-// What is left of a Window goes to whoever runs first, so the shares are rough.
 func TestCrowdSharesAWindow(t *testing.T) {
 	for _, streams := range []int{2, 100} {
 		bubble(t, fmt.Sprint(streams), func(t *testing.T) {
@@ -186,12 +184,69 @@ func TestCrowdSharesAWindow(t *testing.T) {
 			time.Sleep(62*time.Second + time.Millisecond)
 			c.end()
 			for i, tr := range c.traces {
-				if got, _, _ := tr.after(2 * time.Second); got < 60e6/streams/3 {
+				if got, _, _ := tr.after(2 * time.Second); got < 60e6/streams/2 {
 					t.Errorf("stream %d moved %d, want about %d", i, got, 60e6/streams)
 				}
 			}
 		})
 	}
+}
+
+func TestSteadyCrowdIsNeverRefused(t *testing.T) {
+	for _, text := range []string{"1MB/s smooth", "1MB/s burst 16KiB", "1M/s"} {
+		bubble(t, text, func(t *testing.T) {
+			l := limiter(t, text)
+			var calls, refusals atomic.Int64
+			counted := acquirerFunc(func(ctx context.Context, n int, maxWait time.Duration) (pace.Grant, error) {
+				calls.Add(1)
+				grant, err := l.AcquireWithin(ctx, n, maxWait)
+				if errors.Is(err, pace.ErrRefused) {
+					refusals.Add(1)
+				}
+				return grant, err
+			})
+			c := gather(t, 200, 0, func() pace.Acquirer { return counted })
+			defer c.end()
+			time.Sleep(10 * time.Second)
+			calls.Store(0)
+			refusals.Store(0)
+			time.Sleep(10 * time.Second)
+			if refusals.Load() > 0 || calls.Load() > 200*10*4 {
+				t.Errorf("%d refusals in %d calls", refusals.Load(), calls.Load())
+			}
+		})
+	}
+}
+
+func TestCrowdSharesACalendar(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		l := limiter(t, "6M/calendar minute")
+		c := gather(t, 100, 0, func() pace.Acquirer { return l })
+		time.Sleep(10*time.Minute + time.Second)
+		wantTime(t, "longest silence", c.end(), 0, 2*time.Minute)
+		for i, tr := range c.traces {
+			if got, _, _ := tr.after(time.Second); got < 300_000 {
+				t.Errorf("stream %d moved %d, want about 600000", i, got)
+			}
+		}
+	})
+}
+
+// Each Reader has learnt its piece while nobody waited.
+func TestCrowdThatWakesTogetherDoesNotStall(t *testing.T) {
+	everyWay(t, "", func(t *testing.T, choose func() pace.Acquirer) {
+		src, feed := io.Pipe()
+		var readers sync.WaitGroup
+		for range 300 {
+			readers.Go(func() { _, _ = paceio.NewReader(t.Context(), src, choose()).Read(make([]byte, 32<<10)) })
+		}
+		synctest.Wait()
+		start := time.Now()
+		go func() { _, _ = io.Copy(feed, endless{}) }()
+		readers.Wait()
+		feed.Close()
+		wantTime(t, "time", time.Since(start), 0, 3*time.Second)
+	})
 }
 
 func TestLineForCallsDoesNotShrinkTurns(t *testing.T) {

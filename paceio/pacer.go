@@ -24,6 +24,7 @@ type pacer struct {
 	repeats bool
 
 	granted, used int       // of the last grant
+	excess        bool      // it was for far more than a turn
 	grantedAt     time.Time // set only where needed: a lone stream reads no clock
 	// refund gives back the rest of the grant once it may be kept no longer.
 	// Only after stopping it may the stream use that rest.
@@ -49,7 +50,12 @@ func (p *pacer) take(ctx context.Context, want int) (int, error) {
 	if !p.turns.alone() || granted > want {
 		p.grantedAt = time.Now()
 	}
-	p.granted, p.used = granted, 0
+	// If a line has formed meanwhile, the stream moves its turn and gives back the rest.
+	// A line's length wavers, so less than double is not worth a refund.
+	p.granted, p.used, p.excess = granted, 0, granted/2 > p.turns.size
+	if p.excess {
+		return min(want, p.turns.size), nil
+	}
 	return min(want, granted), nil
 }
 
@@ -66,7 +72,7 @@ func (p *pacer) appetite() int {
 }
 
 // spend records that n of the bytes taken have moved. What is left of the grant
-// goes back at once if the stream has stopped, and else when keep has passed.
+// goes back at once if the stream has stopped or took an excess, and else when keep has passed.
 func (p *pacer) spend(ctx context.Context, n int, stopped bool) {
 	if p.used += n; p.used == p.granted {
 		return
@@ -74,7 +80,7 @@ func (p *pacer) spend(ctx context.Context, n int, stopped bool) {
 	grant, used := p.turns.last, p.used
 	// A refund that fails only makes the limit stricter.
 	settle := func() { _ = grant.Settle(context.WithoutCancel(ctx), used) }
-	if left := keep - time.Since(p.grantedAt); stopped || left <= 0 {
+	if left := keep - time.Since(p.grantedAt); stopped || p.excess || left <= 0 {
 		settle()
 	} else {
 		p.refund = time.AfterFunc(left, settle)

@@ -46,8 +46,8 @@ func (t *turns) begin(ctx context.Context) (err error) {
 }
 
 // acquire waits for want permits or a turn, whichever is less, and returns how many
-// last has granted. If the limit has fallen or a line has formed, the size is stale.
-// The grant then names a far smaller one, or the call fails, and it is made again.
+// last has granted. If the limit has fallen, the size is stale: the grant names a far
+// smaller one, or the call fails. It is then made again.
 func (t *turns) acquire(ctx context.Context, want int) (int, error) {
 	if err := t.begin(ctx); err != nil {
 		return 0, err
@@ -58,7 +58,7 @@ func (t *turns) acquire(ctx context.Context, want int) (int, error) {
 	for maxWait := t.patience; ; {
 		n := min(want, t.size)
 		err := t.ask(ctx, n, maxWait)
-		if err == nil && n/2 <= t.size { // a line's length wavers
+		if err == nil && (n <= t.size || n/2 <= t.wholePiece()) {
 			t.taken = min(t.taken+1, firstTurns)
 			return n, nil
 		}
@@ -74,7 +74,7 @@ func (t *turns) acquire(ctx context.Context, want int) (int, error) {
 		case t.size < n:
 			maxWait = t.patience
 		case refused: // the size is right, and the wait is just long
-			maxWait = twice(max(maxWait, refusal.RetryAfter))
+			maxWait = max(twice(maxWait), refusal.RetryAfter)
 		default: // the limiter, or a link of it, does not say what it can grant
 			t.size, t.maxPiece = n/2, n/2
 		}
@@ -93,11 +93,15 @@ func (t *turns) ask(ctx context.Context, n int, maxWait time.Duration) (err erro
 	if piece <= 0 {
 		piece = t.wholePiece()
 	}
+	longLine := t.last.Waited > 0 && piece < t.wholePiece()/2 // any Acquirer can tell this
+	if longLine {
+		patience = patienceInLine
+	}
 	switch {
 	case bridge.InLine(&t.last):
 		t.inLineAt, patience = time.Now(), patienceInLine
-		if t.taken == firstTurns && piece < t.wholePiece()/2 {
-			piece = (piece + 1) / 2 // in a long line, leave newcomers twice as much
+		if longLine && t.taken == firstTurns {
+			piece = (piece + 1) / 2 // leave newcomers twice as much
 		}
 	case !t.alone() && time.Since(t.inLineAt) < pieceTime: // those just served will be back
 		t.size = min(t.size, piece)
