@@ -14,7 +14,7 @@ const (
 	// maxJudges bounds the cache to about 50 MB. Past it the cache starts afresh,
 	// which costs each limit a compilation and each key one slower call.
 	maxJudges = 1 << 16
-	// firstJudges is room for the plans of most services.
+	// firstJudges is enough for the plans of most services.
 	firstJudges = 16
 )
 

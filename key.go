@@ -3,9 +3,6 @@ package pace
 import (
 	"context"
 	"time"
-
-	"github.com/pace/pace/internal/core/model"
-	"github.com/pace/pace/internal/core/table"
 )
 
 // A Key is the limiter of one key of a [Keyed], with the verbs of a [Limiter].
@@ -35,6 +32,7 @@ func (k Key) Wait(ctx context.Context) error {
 	return k.acquire(ctx, 1, Forever, nil)
 }
 
+// acquire takes a nil grant for Wait, which has already tried the ways past the line.
 func (k Key) acquire(ctx context.Context, n int, maxWait time.Duration, grant *Grant) error {
 	if err := checkCall(ctx, n); err != nil {
 		return err
@@ -46,84 +44,14 @@ func (k Key) acquire(ctx context.Context, n int, maxWait time.Duration, grant *G
 		}
 	}
 	var lines store = j
-	if maxWait > 0 && !j.isOwn() {
+	if maxWait > 0 && !j.isOwn() { // it may wait, and the SetLimit of k.keyed must find it
 		lines = &caller{j, k.keyed.callerID()}
 	}
 	return acquire(ctx, lines, k.hash, int64(n), maxWait, j.bounds.waiters, grant)
 }
 
-// acquireAtOnce grants or refuses a call without the key's line, if it can.
-func (j *judge) acquireAtOnce(ctx context.Context, key uint64, n int64, maxWait time.Duration, grant *Grant) (decided bool, err error) {
-	found := j.table.Find(key, j.limit)
-	word := found.Word()
-	if word == nil {
-		return j.acquireFromRecord(ctx, key, found, n, maxWait, grant)
-	}
-	left, now, verdict := j.swap(&found.Frame, word, n)
-	switch {
-	case verdict == granted:
-		found.Granted(left, n, now)
-		grant.fillFromWord(j, key, &found.Packing, left, n, now)
-	case verdict == refused && found.Refused():
-		if err = tooLate(ctx, &found.Frame, left, n, maxWait, now); err == nil {
-			return false, nil
-		}
-	default:
-		return false, nil
-	}
-	j.table.Tend(now)
-	return true, err
-}
-
-func (j *judge) acquireFromRecord(ctx context.Context, key uint64, found table.Found, n int64, maxWait time.Duration, grant *Grant) (decided bool, err error) {
-	var locked table.Locked
-	if !found.Lock(&locked) {
-		return false, nil
-	}
-	rule, state, now := found.Rule, &locked.State, j.now()
-	if decided = found.Try(&locked, n, now); decided {
-		grant.fillFromState(j, key, rule, state, found.Era, n, now)
-		if j.bounds.inFlight > 0 {
-			grant.holdPlace()
-			j.table.Occupy(key, &locked)
-		}
-	} else if n <= rule.Largest && !locked.Full {
-		due := rule.Due(state, n, now)
-		if deadline, cause := deadlineOf(ctx, maxWait, now); due > deadline {
-			decided, err = true, refusal(model.Until(due, now), rule.Room(state, now), cause)
-		}
-	}
-	found.Unlock(&locked)
-	j.table.Tend(now)
-	return decided, err
-}
-
 // TryAcquire takes n permits if they are free now and nobody is waiting.
-func (k Key) TryAcquire(n int) bool {
-	if n < 0 {
-		return false
-	}
-	j := k.keyed.judge()
-	found := j.table.Find(k.hash, j.limit)
-	if word := found.Word(); word != nil {
-		switch left, now, verdict := j.swap(&found.Frame, word, int64(n)); {
-		case verdict == granted:
-			found.Granted(left, int64(n), now)
-			j.table.Tend(now)
-			return true
-		case verdict == refused && found.Refused():
-			j.table.Tend(now)
-			return false
-		}
-	} else if locked := new(table.Locked); found.Lock(locked) {
-		now := j.now()
-		ok := found.Try(locked, int64(n), now)
-		found.Unlock(locked)
-		j.table.Tend(now)
-		return ok
-	}
-	return try(j, k.hash, n)
-}
+func (k Key) TryAcquire(n int) bool { return n >= 0 && k.keyed.judge().try(k.hash, int64(n)) }
 
 // Pause holds the key's calls for d, as [Limiter.Pause] does. Paused keys are
 // never evicted, so once they have grown the table to twice [MaxKeys], it fails

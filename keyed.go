@@ -115,6 +115,6 @@ func (k *Keyed) Waiters() int { return k.first.table.Waiters() }
 func (k *Keyed) InFlight() int { return k.first.table.InFlight() }
 
 // Evictions returns how many keys have been dropped before they were idle, to
-// make room at [MaxKeys]. Each got its usage forgiven, so if this grows, raise
+// keep to [MaxKeys]. Each got its usage forgiven, so if this grows, raise
 // the bound.
 func (k *Keyed) Evictions() int64 { return k.first.table.Evictions() }

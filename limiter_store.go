@@ -9,7 +9,14 @@ import (
 	"github.com/pace/pace/internal/core/queue"
 )
 
-// This file is how a Limiter keeps its one line: under a lock, with ways past it.
+// This file is how a Limiter keeps its one line: under a lock, with three ways past it.
+//
+//	fast        decides any call while a word can stand for the line
+//	emptyUntil  refuses tries while no permit can be due
+//	released    counts the places that are freed while nobody waits
+//
+// open folds all three back into the line, so the lock's holder sees the whole truth.
+// close sets fast going again, and tryLocked sets emptyUntil.
 
 // fastPath is the way past the lock. While a lone Smooth or Bucket has no waiters
 // and no pause, its state is the fast path's word; otherwise the word is parked.
@@ -39,18 +46,20 @@ var noFastPath = func() *fastPath {
 }()
 
 func (l *Limiter) open(uint64) (*queue.Line, int64) {
+	// Reading the clock before the lock shortens the time for which that is held. A
+	// reading that has fallen behind another holder's is raised to it below.
 	var now int64
-	timed := l.fast.Load().word.Load() == parked
-	if timed {
-		now = l.now() // where that will do, the lock need not be held for it
+	nowIsRead := l.fast.Load().word.Load() == parked
+	if nowIsRead {
+		now = l.now()
 	}
 	l.mu.Lock()
 	// Only the lock's holder parks or unparks the word.
 	if fast := l.fast.Load(); fast.word.Load() != parked {
 		fast.Frame.Unpack(fast.word.Swap(parked), &l.line.State)
-		timed = false // the time must be no earlier than any grant on the fast path
+		nowIsRead = false // the time must be no earlier than any grant on the fast path
 	}
-	if !timed {
+	if !nowIsRead {
 		now = l.now()
 	}
 	if l.emptyUntil.Load() != 0 {
@@ -72,17 +81,24 @@ func (l *Limiter) close(_ uint64, line *queue.Line, now int64) {
 	}
 	switch fast := l.fast.Load(); {
 	case fast == noFastPath:
-		if l.lockedCalls < fastPathAfter {
-			if l.lockedCalls++; l.lockedCalls == fastPathAfter {
-				l.replaceFastPath(now)
-			}
+		if l.earnFastPath() {
+			l.replaceFastPath(now)
 		}
-	case !fast.Frame.Expired(now) && fast.Era == line.Era:
-		l.unpark(fast, now)
-	default:
+	case fast.Frame.Expired(now) || fast.Era != line.Era:
 		l.replaceFastPath(now)
+	default:
+		l.unpark(fast, now)
 	}
 	l.mu.Unlock()
+}
+
+// earnFastPath counts a call, and reports true once for each limit that is set.
+func (l *Limiter) earnFastPath() bool {
+	if l.lockedCalls == fastPathAfter {
+		return false
+	}
+	l.lockedCalls++
+	return l.lockedCalls == fastPathAfter
 }
 
 func (l *Limiter) settle(_ context.Context, key uint64, receipt queue.Receipt, actual int, cancel bool) error {
@@ -99,13 +115,15 @@ func (l *Limiter) release(key uint64) {
 	}
 }
 
+// collectPlaces frees in the line the places that release has counted.
 func (l *Limiter) collectPlaces() {
 	for ; l.collected != l.released.Load(); l.collected++ {
 		l.line.Release(l.latest)
 	}
 }
 
-// tryLocked is try, but a limiter that sheds does not take the lock for each refusal.
+// tryLocked is TryAcquire on the line. It notes how long a refusal will stand, so that
+// a limiter which sheds does not take the lock for each.
 func (l *Limiter) tryLocked(n int64) bool {
 	// It is read before the clock, so the refusal was right when it was read.
 	if until := l.emptyUntil.Load(); until != 0 && n > 0 && l.now() < until {
@@ -136,6 +154,7 @@ func (l *Limiter) replaceFastPath(now int64) {
 	l.fast.Store(fast)
 }
 
+// unpark opens the fast path, if its word can stand for the line.
 func (l *Limiter) unpark(fast *fastPath, now int64) {
 	if word, fits := fast.Pack(&l.line, now); fits {
 		fast.word.Store(word)

@@ -50,7 +50,7 @@ func MaxWaiters(n int) Option {
 }
 
 // MaxKeys bounds how many keys a [Keyed] or an [Adaptive] remembers; at the bound,
-// others make room for newcomers. The default is 4,194,304, or 262,144 for an
+// others make way for newcomers. The default is 4,194,304, or 262,144 for an
 // Adaptive, whose keys are larger. It panics if n is less than 1.
 func MaxKeys(n int) Option {
 	return option("MaxKeys", n, 1, func(b *bounds) { b.keys = n })

@@ -54,16 +54,6 @@ func checkCall(ctx context.Context, n int) error {
 	return ctx.Err()
 }
 
-func try(s store, key uint64, n int) bool {
-	if n < 0 {
-		return false
-	}
-	line, now := s.open(key)
-	ok := line.Try(int64(n), now)
-	s.close(key, line, now)
-	return ok
-}
-
 // acquire grants, refuses or waits. The call has passed checkCall. With a nil
 // grant it is Wait, which keeps no place.
 func acquire(ctx context.Context, s store, key uint64, n int64, maxWait time.Duration, maxWaiters int, grant *Grant) error {

@@ -73,7 +73,7 @@ func Compile(specs []spec.Part, wall Wall) *Rule {
 	return r
 }
 
-// newRule returns a Rule with room for its parts. A lone meter is what changes most
+// newRule returns a Rule with memory for its parts. A lone meter is what changes most
 // often, so one allocation holds that too.
 func newRule(specs []spec.Part) (*Rule, *meter) {
 	if len(specs) != 1 || counts(specs[0].Kind) {

@@ -2,7 +2,7 @@ package model
 
 import "math/bits"
 
-// logHead is the part of a window's state that has a fixed place.
+// logHead is the part of a window's state that does not move.
 type logHead struct {
 	total int64 // the permits of all entries, and those owed
 	// Grants before since are not in the log. No entry is more than a period and
@@ -34,8 +34,8 @@ type log struct {
 // regrowth. With its head and a lock, such a log fills a cache line.
 const firstLogBits = 256
 
-// shapeFor returns a shape for a log that needs room for so many entries of up to
-// so many permits. It has room to spare, but not more than the quota can fill.
+// shapeFor returns a shape for a log that must hold so many entries of up to so
+// many permits. It has entries to spare, but not more than the quota can fill.
 func (w *window) shapeFor(entries int, permits int64) shape {
 	timeBits, width := bits.Len64(uint64(w.period)+uint64(Lateness)), bits.Len64(uint64(max(permits, w.quota)))
 	capacity := max((firstLogBits-width)/(timeBits+width), 2*(entries-1))
@@ -57,7 +57,7 @@ func (w *window) logEnd(s State) int { return w.logAt(s) + s.head(w.at).words() 
 
 func (w *window) log(s State) log { return log{s.head(w.at), s[w.logAt(s):]} }
 
-// grown returns a copy of s whose log has room for so many entries, and for so
+// grown returns a copy of s whose log holds so many entries, and so
 // many permits in each.
 func (w *window) grown(s State, entries int, permits int64) State {
 	old, at := w.log(s), w.logAt(s)

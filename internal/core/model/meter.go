@@ -297,7 +297,7 @@ func (m *meter) forgiven(s State, now int64) float64 {
 	return m.unrest(s, now).Float() / float64(m.perNano)
 }
 
-// adopt restates a level of the meter old in m's terms. It rounds against the
+// adopt restates a level of the meter old as one of m. It rounds against the
 // caller, by less than a tick.
 func (m *meter) adopt(old *meter, l level, now int64) level {
 	l = old.caughtUp(l, now)

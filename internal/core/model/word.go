@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// reach bounds each term of a word's sums, so that none overflows.
+	// reach bounds each number in a word's sums, so that none overflows.
 	reach = 1 << 61
 	// Reserved and all above it are never states; owners use them as marks.
 	Reserved = 2*reach + 1

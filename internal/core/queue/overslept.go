@@ -3,7 +3,7 @@ package queue
 // overslept is the time by which the last waiter woke late.
 //
 // A timer may be a millisecond late, which at 30,000 a second is thirty permits.
-// The caller was not idle then, but a small burst has no room to store them. So
+// The caller was not idle then, but a small burst cannot store them. So
 // the calls that follow are judged as if they had come that much earlier, until they
 // have caught up. It lapses after model.Lateness, so that an idle line is like a new one.
 type overslept struct{ by, lapses int64 }

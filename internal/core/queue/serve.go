@@ -9,6 +9,8 @@ func (l *Line) Advance(now int64) {
 	}
 }
 
+// serve ends the waits at the front of the line that can be ended, and sets the alarm
+// of the first waiter who is left.
 func (l *Line) serve(now int64) {
 	b := l.backlog
 	// Waiters are charged as of their due time, but a process that has stalled
@@ -22,28 +24,28 @@ func (l *Line) serve(now int64) {
 	var late []*Waiter
 	waiters := b.count
 	turn := from // a waiter's turn is no sooner than that of the one before
-	for now >= b.firstDue && b.first != nil {
+	for wantsPlace := false; !wantsPlace && now >= b.firstDue && b.first != nil; {
 		w := b.first
 		if w.Permits > l.Rule.Largest {
 			b.end(w, TooLarge)
 			continue
 		}
-		due := l.Rule.Due(&l.State, w.Permits, from)
-		if due > max(now, w.Deadline) {
+		switch due := l.Rule.Due(&l.State, w.Permits, from); {
+		case due > max(now, w.Deadline):
 			b.remove(w)
 			b.plan.fresh, late = false, append(late, w)
-		} else if due > now {
-			b.firstDue = due
+		case due > now:
+			b.firstDue = due // which ends the loop
 			w.wakeAt(due, now)
-		} else if l.Full() {
+		case l.Full():
+			wantsPlace = true
 			if timePassed {
-				b.fallBehind()
+				b.fallBehind() // forecasts take no account of places
 			}
 			w.wakeAt(model.Never, now) // Release will serve it
-			break
-		} else if w.Caller.Gone() {
+		case w.Caller.Gone():
 			b.end(w, Abandoned)
-		} else {
+		default:
 			turn = max(turn, due)
 			l.overslept = overslept{by: now - turn, lapses: now + model.Lateness}
 			w.Among = waiters

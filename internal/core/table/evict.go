@@ -67,31 +67,31 @@ func (e *evictor) age(number int64) {
 // evict drops the shard's key of the lowest rank, and reports whether there was one.
 // The caller corrects the table's count.
 func (t *Table) evict(s *shard, now int64) bool {
-	w, victims := s.newScale(now, now), &s.evictor.victims
-	defer w.close()
+	sc, victims := s.newScale(now, now), &s.evictor.victims
+	defer sc.close()
 	if victims.empty() {
-		s.evictor.rank(&w)
+		s.evictor.rank(&sc)
 	}
 	for !victims.empty() {
 		first := victims.next()
 		at := first.at()
-		if w.segment.slots[at].key.Load() <= gone {
-			continue // to a slot under another limit
+		if sc.segment.slots[at].key.Load() <= gone {
+			continue // the key has left this slot
 		}
-		taken := w.segment.take(at)
-		marked := w.segment.slots[at].key.Load()
-		current := rankOf(w.weigh(at, taken), marked)
+		taken := sc.segment.take(at)
+		marked := sc.segment.slots[at].key.Load()
+		current := rankOf(sc.weigh(at, taken), marked)
 		if current > first.rank() || current == neverRank { // it has been used since
-			w.segment.set(at, taken)
+			sc.segment.set(at, taken)
 			victims.add(newVictim(current, at))
 			if first.rank() == neverRank {
 				return false
 			}
 			continue
 		}
-		w.segment.vacate(at)
+		sc.segment.vacate(at)
 		if taken.word == parked {
-			delete(s.entries, marked|marks)
+			delete(s.entries, entryKey(marked))
 		}
 		s.keys--
 		if current != idleRank {
@@ -102,24 +102,24 @@ func (t *Table) evict(s *shard, now int64) bool {
 	return false
 }
 
-func (w *scale) victim(at int) victim {
-	c := w.segment.look(at)
+func (sc *scale) victim(at int) victim {
+	c := sc.segment.look(at)
 	defer c.unlock()
-	return newVictim(rankOf(w.weigh(at, c), w.segment.slots[at].key.Load()), at)
+	return newVictim(rankOf(sc.weigh(at, c), sc.segment.slots[at].key.Load()), at)
 }
 
 // rank weighs every key of the shard afresh.
-func (e *evictor) rank(w *scale) {
-	w.segment.prefetch()
-	isYoung := make([]bool, len(w.segment.slots))
+func (e *evictor) rank(sc *scale) {
+	sc.segment.prefetch()
+	isYoung := make([]bool, len(sc.segment.slots))
 	for i := range e.young {
-		at, _ := w.segment.find(e.young[i].key)
-		isYoung[at], e.young[i].victim = true, w.victim(at)
+		at, _ := sc.segment.find(e.young[i].key)
+		isYoung[at], e.young[i].victim = true, sc.victim(at)
 	}
-	ranked := make([]victim, 0, w.shard.keys)
-	for at := range w.segment.keys {
+	ranked := make([]victim, 0, sc.shard.keys)
+	for at := range sc.segment.keys {
 		if !isYoung[at] {
-			ranked = append(ranked, w.victim(at))
+			ranked = append(ranked, sc.victim(at))
 		}
 	}
 	e.victims = victims{ranked: ranked}

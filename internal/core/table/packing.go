@@ -40,7 +40,7 @@ type packing struct {
 func newPacking(limit *Limit, rule *model.Rule, era queue.Era, now int64) *packing {
 	p := &packing{Packing: queue.NewPacking(rule, era, now), limit: limit}
 	if limit.maxInFlight > 0 {
-		p.Frame = model.Frame{} // a word has no room for the places in use
+		p.Frame = model.Frame{} // a word cannot count the places in use
 	}
 	p.alone[0] = p
 	return p

@@ -43,6 +43,7 @@ func (t *Table) rebuild(s *shard, change *model.Change) {
 	fresh := newSegment(own.renewed(now), len(residents))
 	for _, r := range residents {
 		marked := old.slots[r.at].key.Load()
+		// Most keys keep their packing, and move as they are. The others are packed anew.
 		if packing := old.packings[tagOf(marked)]; r.word != parked && fresh.packingOf(packing.limit, now) == packing {
 			if tagged, tag, ok := fresh.tag(packing); ok {
 				fresh = s.occupy(tagged, marked, tag, r.contents)
@@ -73,7 +74,7 @@ func (s *shard) dropIdle(residents []resident, asOf, now int64) []resident {
 		if !scale.idle(r.at, r.contents) {
 			staying = append(staying, r)
 		} else if r.word == parked {
-			delete(s.entries, scale.segment.slots[r.at].key.Load()|marks)
+			delete(s.entries, entryKey(scale.segment.slots[r.at].key.Load()))
 		}
 	}
 	return staying

@@ -25,41 +25,41 @@ func (s *shard) newScale(asOf, now int64) scale {
 	return scale{shard: s, segment: s.segment.Load(), asOf: asOf, now: now, spare: spareEntry()}
 }
 
-func (w *scale) close() { spareEntries.Put(w.spare) }
+func (sc *scale) close() { spareEntries.Put(sc.spare) }
 
 // weigh takes the contents of a slot from a look or a take.
-func (w *scale) weigh(at int, c contents) float64 {
-	marked := w.segment.slots[at].key.Load()
-	switch packing := w.segment.packings[tagOf(marked)]; {
+func (sc *scale) weigh(at int, c contents) float64 {
+	marked := sc.segment.slots[at].key.Load()
+	switch packing := sc.segment.packings[tagOf(marked)]; {
 	case c.word == parked:
-		e := w.shard.entries[marked|marks]
-		if e.InUse(w.now) {
+		e := sc.shard.entries[entryKey(marked)]
+		if e.InUse(sc.now) {
 			return inUse
 		}
-		return e.Forgiven(w.asOf)
+		return e.Forgiven(sc.asOf)
 	case packing.inFlight(c) > 0:
 		return inUse
 	case c.record != nil:
 		state := c.state()
-		return packing.Rule.Forgiven(&state, w.asOf)
+		return packing.Rule.Forgiven(&state, sc.asOf)
 	case packing.Frame.Exists():
-		return packing.Frame.Forgiven(c.word, w.asOf)
+		return packing.Frame.Forgiven(c.word, sc.asOf)
 	default:
-		packing.unpack(c.word, &w.spare.State, w.now)
-		return packing.Rule.Forgiven(&w.spare.State, max(w.asOf, c.word))
+		packing.unpack(c.word, &sc.spare.State, sc.now)
+		return packing.Rule.Forgiven(&sc.spare.State, max(sc.asOf, c.word))
 	}
 }
 
 // idle reports whether a key weighs nothing. It spares most replays.
-func (w *scale) idle(at int, c contents) bool {
-	packing := w.segment.packings[tagOf(w.segment.slots[at].key.Load())]
+func (sc *scale) idle(at int, c contents) bool {
+	packing := sc.segment.packings[tagOf(sc.segment.slots[at].key.Load())]
 	calledOnce := c.word < parked && !packing.Frame.Exists()
-	if calledOnce && packing == w.earliest.packing && c.word >= w.earliest.call {
+	if calledOnce && packing == sc.earliest.packing && c.word >= sc.earliest.call {
 		return false
 	}
-	idle := w.weigh(at, c) == 0
+	idle := sc.weigh(at, c) == 0
 	if calledOnce && !idle {
-		w.earliest.packing, w.earliest.call = packing, c.word
+		sc.earliest.packing, sc.earliest.call = packing, c.word
 	}
 	return idle
 }

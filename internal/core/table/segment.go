@@ -50,7 +50,7 @@ func tagOf(marked uint64) int { return int(marked & marks >> tagShift) }
 func newSegment(own *packing, keys int) *segment {
 	size := 2*keys + 6
 	if keys == 0 {
-		size = 1 // no room, so it can be shared
+		size = 1 // it holds no key, so it can be shared
 	}
 	return &segment{slots: make([]slot, size), packings: own.alone[:]}
 }

@@ -13,7 +13,7 @@ type shard struct {
 
 	mu         sync.Mutex
 	keys, used int32             // used counts the slots that keys have left, too
-	entries    map[uint64]*entry // by key, with all marks set
+	entries    map[uint64]*entry // by entryKey
 	evictor    *evictor          // nil until the table is nearly full
 
 	open   *entry
@@ -53,6 +53,7 @@ func (t *Table) Revisit(key uint64, limit *Limit) (line *queue.Line, now int64) 
 	return &e.Line, now
 }
 
+// open locks s and takes key out of its slot, or makes an entry for a newcomer.
 func (t *Table) open(s *shard, key uint64, limit *Limit) (e *entry, now int64) {
 	s.mu.Lock()
 	segment := s.segment.Load()
@@ -83,15 +84,17 @@ func (t *Table) Close(key uint64, now int64) {
 	old := s.segment.Load()
 	segment := old
 	if e.newcomer {
+		// A key that was only looked at is not stored. Asking TookOne first spares most a weighing.
 		if charged := e.TookOne() && len(e.State) > 0; !charged && e.idle(now) {
 			s.discard(e)
 			return
 		}
 		t.admit(s, e, now)
 		if !segment.holds(1) {
-			segment = newSegment(segment.packings[0], 1)
+			segment = newSegment(segment.packings[0], 1) // in place of an empty one, which may be shared
 		}
 	}
+	// Once time has outrun a frame, its keys all take the lock until they are packed anew.
 	outrun := segment.packings[0].Frame.Expired(now) || segment.packings[tagOf(e.marked)].Frame.Expired(now)
 	if segment = s.store(segment, e, now); segment != old {
 		s.segment.Store(segment)
@@ -111,6 +114,7 @@ func (t *Table) Claimed(caller uint32) (keys []uint64) {
 		s.mu.Lock()
 		for key, e := range s.entries {
 			if e.caller == caller && e.Waiters() > 0 {
+				// The marks have overwritten the bits that chose the shard.
 				keys = append(keys, key&^uint64(len(t.shards)-1)|uint64(i))
 			}
 		}

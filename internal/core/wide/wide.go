@@ -14,7 +14,7 @@ type Int struct {
 	lo uint64
 }
 
-// Ceiling is 2^125, where results saturate. It leaves room to add a product.
+// Ceiling is 2^125, where results saturate. A product can still be added to it.
 var Ceiling = Int{hi: 1 << 61}
 
 // From widens x.
