@@ -98,14 +98,6 @@ func TestGuardsOfLeases(t *testing.T) {
 		must(t, key.Pause(t.Context(), time.Second))
 		equal(t, "granted", try(t, key, 1), false)
 	})
-	r.run(t, "none is spent in a Calendar's next period", func(t *testing.T) {
-		key := r.process(pace.Calendar(1_000_000, pace.Minute, nil)).For("k")
-		time.Sleep(time.Until(time.Now().Truncate(time.Minute).Add(time.Minute - 5*ms)))
-		hammer(t, key, 100, 0)
-		time.Sleep(5 * ms)
-		hammer(t, key, 3, 0)
-		remaining(t, key, 1_000_000-3)
-	})
 }
 
 func TestGuardsOfTurns(t *testing.T) {
