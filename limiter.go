@@ -51,7 +51,7 @@ func New(limit Limit, opts ...Option) *Limiter {
 	bounds := boundsOf("New", opts, "MaxWaiters", "MaxInFlight")
 	l.maxWaiters, l.line.MaxInFlight, l.line.State = bounds.waiters, bounds.inFlight, l.words[:0]
 	l.line.Begin(rule, model.Fresh, 0)
-	l.replaceFastPath(0)
+	l.fast.Store(noFastPath)
 	return l
 }
 

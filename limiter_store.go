@@ -31,7 +31,7 @@ const (
 	cacheLine = 64
 	parked    = model.Reserved
 	// fastPathAfter is how many calls a new limit sees before it gets a fast path.
-	// Making one costs what it saves on so many, and the limit may change again first.
+	// Making one costs what it saves on so many, and the limit may not last that long.
 	fastPathAfter = 4
 	// longestRefusal bounds how long tries are refused without the lock, as a
 	// Calendar's clock may be set meanwhile.

@@ -14,6 +14,14 @@ import (
 
 // These tests look inside a Limiter, at what only a rare race would show from outside.
 
+func withFastPath(limit Limit) *Limiter {
+	l := New(limit)
+	for range fastPathAfter {
+		l.TryAcquire(0)
+	}
+	return l
+}
+
 // A caller reads the clock before it takes the lock, and may stall in between.
 func TestLineNeverSeesTimeGoBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -30,7 +38,7 @@ func TestLineNeverSeesTimeGoBack(t *testing.T) {
 // The word of an old fast path would issue receipts of an era that has ended.
 func TestResetOpensAFastPathOfTheNewEra(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := New(Bucket(Per(1, time.Hour), 10))
+		l := withFastPath(Bucket(Per(1, time.Hour), 10))
 		l.Reset()
 		if l.fast.Load().word.Load() == parked {
 			t.Fatal("the fast path stays parked")
@@ -46,7 +54,7 @@ func TestResetOpensAFastPathOfTheNewEra(t *testing.T) {
 func TestDebtAtTheEndOfTheWordsRangeIsKept(t *testing.T) {
 	for _, debt := range []int64{model.Reserved - 1, model.Reserved, model.Reserved + 1} {
 		synctest.Test(t, func(t *testing.T) {
-			l := New(Smooth(Per(1, time.Nanosecond)).WithBurst(0))
+			l := withFastPath(Smooth(Per(1, time.Nanosecond)).WithBurst(0))
 			line, now := l.open(0)
 			line.Try(debt, now)
 			l.close(0, line, now)

@@ -23,7 +23,12 @@ type bounds struct {
 
 // boundsOf applies the options of a constructor, which accepts only those named.
 func boundsOf(owner string, opts []Option, accepts ...string) bounds {
-	b := bounds{waiters: defaultMaxWaiters, keys: defaultMaxKeys, owner: owner, accepts: accepts}
+	defaults := bounds{waiters: defaultMaxWaiters, keys: defaultMaxKeys}
+	if len(opts) == 0 {
+		return defaults // an option needs them on the heap
+	}
+	b := defaults
+	b.owner, b.accepts = owner, slices.Clone(accepts)
 	for _, opt := range opts {
 		opt(&b)
 	}

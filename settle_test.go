@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/pace/pace"
@@ -201,6 +202,20 @@ func TestACutInRateDoesNotReviveOldGrants(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASlowerPlanDoesNotRefundWhatAFasterHasRegained(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		users := pace.NewKeyed(parse(t, "5/s burst 5"))
+		old, err := users.For("a").Acquire(t.Context(), 5)
+		must(t, err)
+		time.Sleep(2 * second)
+		users.For("a").TryAcquire(5)
+		slower := users.Under(parse(t, "1/h burst 5")).For("a")
+		equal(t, "before the refund", slower.Status().Remaining, 0)
+		must(t, old.Cancel(t.Context()))
+		equal(t, "after it", slower.Status().Remaining, 0)
+	})
 }
 
 // settling has workers take an estimate, work for a while and settle at the true
