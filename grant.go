@@ -41,8 +41,8 @@ type Grant struct {
 
 	traits // whether the issuer is a releaser, and a learner
 
-	inLine  bool // others waited beside it
-	acted   uint32
+	inLine  bool   // others waited beside it
+	acted   uint32 //nolint:modernize // an atomic.Uint32 must not be copied, as a Grant is
 	issuer  issuer
 	key     uint64
 	receipt queue.Receipt
@@ -57,8 +57,7 @@ const (
 	reported
 )
 
-// first reports whether this is the first time that an act is done. It does without
-// an atomic.Uint32, which must not be copied, as a Grant is.
+// first reports whether this is the first time that an act is done.
 func (g *Grant) first(act uint32) bool { return atomic.OrUint32(&g.acted, act)&act == 0 }
 
 // issuer is whatever made a Grant.

@@ -66,10 +66,10 @@ var changing = []behaviour{
 		s.remains(l, 3)
 	}},
 	{"a cut in rate does not make a regained grant refundable", func(s *scene) {
-		l := s.fresh("1000/s burst 5")
+		l := s.fresh("1000/s burst 5, 100/day") // the Window keeps the key from lapsing
 		old := s.take(l, 5)
 		time.Sleep(50 * ms)
-		s.setLimit(l, "1/h burst 5")
+		s.setLimit(l, "1/h burst 5, 100/day")
 		s.take(l, 5)
 		s.cancel(old)
 		s.remains(l, 0)
