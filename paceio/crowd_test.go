@@ -129,7 +129,7 @@ func TestNewcomerShakesHandsInACrowd(t *testing.T) {
 			t.Error(err)
 		}
 		// The aim is 10 s, over a network.
-		wantTime(t, "handshake", time.Since(start), 0, 7*time.Second)
+		wantTime(t, "handshake", time.Since(start), 0, 6*time.Second)
 	})
 }
 
@@ -208,6 +208,9 @@ func TestSteadyCrowdIsNeverRefused(t *testing.T) {
 			c := gather(t, 200, 0, func() pace.Acquirer { return counted })
 			defer c.end()
 			time.Sleep(10 * time.Second)
+			if refusals.Load() > 200 && text != "1M/s" {
+				t.Errorf("%d refusals as the line formed, want at most one each", refusals.Load())
+			}
 			calls.Store(0)
 			refusals.Store(0)
 			time.Sleep(10 * time.Second)
@@ -216,6 +219,17 @@ func TestSteadyCrowdIsNeverRefused(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestShortLineFollowsAFarLowerLimit(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		l := limiter(t, "1MB/s burst 100kB")
+		c := gather(t, 3, 0, func() pace.Acquirer { return l })
+		time.Sleep(time.Second)
+		setLimit(t, l, "5kB/s burst 1MB")
+		time.Sleep(5 * time.Second)
+		wantTime(t, "longest silence", c.end(), 0, 3*time.Second)
+	})
 }
 
 func TestCrowdSharesACalendar(t *testing.T) {

@@ -88,6 +88,7 @@ func TestLowerRateDoesNotSilenceAStream(t *testing.T) {
 	for from, to := range map[string]string{
 		"20MB/s smooth": "100kB/s smooth", "1GB/s smooth": "1kB/s smooth", "20MB/s burst 20MB": "100kB/s burst 20MB",
 		"20MB/s warmup 1s": "100kB/s warmup 1s", "20MB/s burst 1MB": "100kB/s smooth", "20MB/s smooth burst 0": "100kB/s burst 1MB",
+		"1MB/s burst 100kB": "100kB/s burst 1MB",
 	} {
 		for _, change := range []time.Duration{2001 * time.Millisecond, 2040 * time.Millisecond} {
 			bothWays(t, fmt.Sprint(from, " to ", to), func(t *testing.T, move mover) {
