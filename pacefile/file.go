@@ -149,7 +149,7 @@ func (f *file) write(record []byte) error {
 	if _, err := f.WriteAt(h.encode(), 0); err != nil {
 		return err
 	}
-	h.Latest = h.roomFor(record)
+	h.Latest = h.extentFor(record)
 	if _, err := f.WriteAt(record, int64(bodyStart)+int64(h.Latest.Offset)); err != nil {
 		return err
 	}
@@ -162,17 +162,17 @@ func (f *file) write(record []byte) error {
 	return err
 }
 
-// roomFor returns the first place for record that spares those that h points to.
-func (h header) roomFor(record []byte) extent {
-	room := extent{Length: uint32(len(record)), Sum: crc32.ChecksumIEEE(record)}
+// extentFor returns the first place for record that spares those that h points to.
+func (h header) extentFor(record []byte) extent {
+	free := extent{Length: uint32(len(record)), Sum: crc32.ChecksumIEEE(record)}
 	for {
 		switch {
-		case room.overlaps(h.Latest):
-			room.Offset = uint32(h.Latest.end())
-		case room.overlaps(h.Durable):
-			room.Offset = uint32(h.Durable.end())
+		case free.overlaps(h.Latest):
+			free.Offset = uint32(h.Latest.end())
+		case free.overlaps(h.Durable):
+			free.Offset = uint32(h.Durable.end())
 		default:
-			return room
+			return free
 		}
 	}
 }

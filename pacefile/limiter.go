@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"time"
 
 	"github.com/pace/pace"
@@ -35,7 +36,11 @@ func New(path string, limit pace.Limit, opts ...Option) (*Limiter, error) {
 	if path == "" {
 		return nil, errors.New("pacefile: New needs the path of a file")
 	}
-	s := &store{path: path, clock: readClock, process: process{id: 1 + rand.Int64N(1<<62), maxWaiters: shared.DefaultMaxWaiters}}
+	absolute, err := filepath.Abs(path) // or a change of directory would start a new quota
+	if err != nil {
+		return nil, fmt.Errorf("pacefile: %w", err)
+	}
+	s := &store{name: path, path: absolute, clock: readClock, process: process{id: 1 + rand.Int64N(1<<62), maxWaiters: shared.DefaultMaxWaiters}}
 	for _, opt := range opts {
 		opt(&s.process)
 	}

@@ -322,6 +322,18 @@ func TestAHigherLimitIsNotLockedOutByOneThatIsUsedUp(t *testing.T) {
 	})
 }
 
+func TestAChangeOfDirectoryStartsNoNewQuota(t *testing.T) {
+	t.Chdir(t.TempDir())
+	l := mustNew(t, "quota", "1/day")
+	if err := l.Wait(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(t.TempDir())
+	if _, err := l.AcquireWithin(t.Context(), 1, 0); !errors.Is(err, pace.ErrRefused) {
+		t.Errorf("got %v, want a refusal", err)
+	}
+}
+
 func TestRefundDoesNotReachAFileMadeAnew(t *testing.T) {
 	onMachine(t, func(m *machine) {
 		l := m.process("1/h burst 1")

@@ -16,13 +16,13 @@ import (
 // record is what a file holds, as a gob. Its field names, and those of the
 // types in it, are the format.
 type record struct {
-	Clock    reading // at the last update
-	Now      int64   // the model's time then, in nanoseconds since the file was made
-	Editions []savedEdition
-	Paused   int64 // until then
-	Credit   int64 // by how much the last waiter woke late
-	Tickets  []ticket
-	Places   []places
+	Clock     reading // at the last update
+	Now       int64   // the model's time then, in nanoseconds since the file was made
+	Editions  []savedEdition
+	Paused    int64 // until then
+	Overslept int64 // by how much the last waiter woke late
+	Tickets   []ticket
+	Places    []places
 
 	// Format 1 had these in place of editions; see format1.go.
 	Limit, Dropped savedLimit
@@ -56,14 +56,14 @@ func load(saved []byte, process int64, limit *shared.Limit, present reading) (*s
 	s := &state{record: record{Clock: present}, owners: map[*model.Rule]int64{}}
 	if len(saved) > 0 {
 		s.record = record{}
-		if gob.NewDecoder(bytes.NewReader(saved)).Decode(&s.record) != nil || s.Now < 0 || s.Credit < 0 || s.Credit > model.Lateness {
+		if gob.NewDecoder(bytes.NewReader(saved)).Decode(&s.record) != nil || s.Now < 0 || s.Overslept < 0 || s.Overslept > model.Lateness {
 			return nil, errDamaged
 		}
 	}
 	seen := s.Now
 	s.Clock, s.Now = present, model.After(seen, present.since(s.Clock))
 	if s.Now-seen >= model.Lateness {
-		s.Credit = 0
+		s.Overslept = 0
 	}
 	rule := model.Compile(limit.Rule.Specs(), s.wall)
 	editions, err := s.restoreEditions(rule, limit.Encoded)
@@ -121,7 +121,7 @@ func (s *state) restore(e *queue.Edition, saved savedLimit) error {
 // has called SetLimit, at the time changed.
 func (s *state) enter(rule *model.Rule, process, changed int64) {
 	if s.line.Rule != rule {
-		s.Credit = 0
+		s.Overslept = 0
 	}
 	for old, owner := range s.owners {
 		if owner == process && old != rule {
@@ -143,7 +143,7 @@ func (s *state) save() ([]byte, error) {
 	}
 	// A call that is judged as of a moment ago needs the state of that moment.
 	latest := &s.Editions[0]
-	if s.Credit > 0 {
+	if s.Overslept > 0 {
 		latest.Lapses = max(latest.Lapses, s.Now+model.Lateness)
 	}
 	for _, t := range s.Tickets {

@@ -14,9 +14,9 @@ type process struct{ id, maxWaiters, maxInFlight int64 }
 // store is the [shared.Store] of one file. It has one key, and so one visit at a time.
 type store struct {
 	process
-	path   string
-	clock  func() reading
-	locker locker
+	name, path string // as given, and absolute
+	clock      func() reading
+	locker     locker
 }
 
 func (s *store) Post(v *shared.Visit) { go func() { v.Finish(s.update(v)) }() }
@@ -36,7 +36,7 @@ func (s *store) update(v *shared.Visit) error {
 	case failed:
 		err = fmt.Errorf("cannot %s it: %w", pathErr.Op, pathErr.Err)
 	}
-	return fmt.Errorf("state file %q: %w", s.path, err)
+	return fmt.Errorf("state file %q: %w", s.name, err)
 }
 
 func (s *store) rewrite(f *file, v *shared.Visit) error {

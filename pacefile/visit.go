@@ -23,7 +23,7 @@ type visitor struct {
 
 // decide takes a visit's steps in order, and then gives it its ticket or its lease.
 func decide(s *state, p process, visit *shared.Visit) {
-	v := visitor{state: s, process: p, from: s.Now - s.Credit, placesMine: visit.Places, placesUsed: visit.Places + s.readPlaces(p.id)}
+	v := visitor{state: s, process: p, from: s.Now - s.Overslept, placesMine: visit.Places, placesUsed: visit.Places + s.readPlaces(p.id)}
 	var firstDue int64
 	if v.stamp, firstDue = s.readTickets(p.id); firstDue <= s.Now {
 		v.from = min(v.from, max(firstDue-1, s.Now-model.Lateness)) // due is rounded up
@@ -119,7 +119,7 @@ func (v *visitor) ask(step *shared.Step, stamp int64) {
 
 func (v *visitor) grant(step *shared.Step) {
 	v.from = v.line.Serve(step.Permits, v.from, v.Now)
-	v.Credit = v.Now - v.from
+	v.Overslept = v.Now - v.from
 	if step.Verb == shared.Take && v.maxInFlight > 0 {
 		v.placesUsed++
 		v.placesMine++
@@ -132,7 +132,7 @@ func (v *visitor) join(waiters queue.Demand, stamp, head, due int64) {
 	if !v.ticketed() {
 		v.mine = ticket{Process: v.id, First: stamp, Head: head, Due: due, Era: v.line.Era}
 		if _, ahead := v.owed(stamp); ahead == 0 && due > v.Now {
-			v.Credit = 0 // nobody is late
+			v.Overslept = 0 // nobody is late
 		}
 	}
 	v.mine.All, v.mine.Last = v.mine.All.Plus(waiters), stamp
@@ -143,7 +143,13 @@ func (v *visitor) amend(step *shared.Step) {
 	switch step.Verb {
 	case shared.Refund:
 		grant := readReceipt(step.Receipt)
-		v.line.Settle(grant, grant.Permits-step.Permits, step.Calls > 0, v.Now)
+		calls := int64(1)
+		if step.Calls > 1 && step.Permits/step.Calls == grant.Permits { // like grants, cancelled together
+			calls = step.Calls
+		}
+		for range calls {
+			v.line.Settle(grant, grant.Permits-step.Permits/calls, step.Calls > 0, v.Now)
+		}
 	case shared.Overrun:
 		grant := readReceipt(step.Receipt)
 		v.line.Settle(grant, grant.Permits+min(step.Permits, math.MaxInt64-grant.Permits), false, v.Now)
@@ -151,7 +157,7 @@ func (v *visitor) amend(step *shared.Step) {
 		v.line.Pause(model.After(v.Now, step.MaxWait), v.Now)
 	default:
 		v.line.Reset(v.Now)
-		v.Dropped, v.Credit, v.from = savedLimit{}, 0, v.Now
+		v.Dropped, v.Overslept, v.from = savedLimit{}, 0, v.Now
 	}
 }
 
@@ -190,6 +196,6 @@ func (v *visitor) lease(wanted queue.Demand, s *shared.Summary) {
 	if lease.Calls < shared.MinLease || !v.line.Lease(lease.Permits, v.from, v.Now, v.Now+life) {
 		return
 	}
-	v.Credit = max(v.Now-due, 0)
+	v.Overslept = max(v.Now-due, 0)
 	s.Lease, s.LeaseLife, s.LeaseRoom, s.Receipt = lease, life, v.room(), v.receipt(lease.Permits, v.Now)
 }

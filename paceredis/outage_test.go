@@ -170,3 +170,26 @@ func TestFallback(t *testing.T) {
 		equal(t, "at most ten probes a second", r.trips.Load() <= 200, true)
 	})
 }
+
+func TestAfterAFailedVisit(t *testing.T) {
+	r := newRig(t)
+	r.run(t, "a place that came free is given back soon", func(t *testing.T) {
+		one := paceredis.MaxInFlight(1)
+		grant := take(t, r.key(t, "10/h", one), 1)
+		r.down.Store(true)
+		grant.Done()
+		r.mend()
+		time.Sleep(time.Second)
+		equal(t, "in flight", statusOf(t, r.key(t, "10/h", one)).InFlight, 0)
+	})
+	r.run(t, "a pause that was never sent still is", func(t *testing.T) {
+		key := r.key(t, "10/h")
+		r.hang()
+		doomed := begin(t, key, 1, 0)
+		r.mend()
+		unavailable(t, key.Pause(t.Context(), time.Hour))
+		unavailable(t, doomed.end())
+		time.Sleep(5 * time.Second)
+		equal(t, "paused", statusOf(t, r.key(t, "10/h")).NextPermit > 59*time.Minute, true)
+	})
+}

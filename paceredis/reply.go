@@ -21,13 +21,13 @@ var errGarbled = errors.New("the script's reply is not what was asked for")
 
 // A reply is what is left to read of one. Past its end it gives zeros.
 type reply struct {
-	rest    string
-	overrun bool
+	rest      string
+	truncated bool
 }
 
 func (r *reply) next(size int) string {
 	if len(r.rest) < size {
-		r.overrun, r.rest = true, string(make([]byte, size))
+		r.truncated, r.rest = true, string(make([]byte, size))
 	}
 	text := r.rest[:size]
 	r.rest = r.rest[size:]
@@ -55,10 +55,10 @@ func (r *reply) read(v *shared.Visit, asker caller) byte {
 		return kind
 	}
 	for steps := v.Steps; len(steps) > 0; {
-		count := asker.runOf(steps)
+		count := asker.repeatsOf(steps)
 		switch step := &steps[0]; {
 		case count > 1:
-			r.readRun(steps[:count], v.Limit.Rule)
+			r.readTries(steps[:count], v.Limit.Rule)
 		case step.Verb.Asks() || step.Verb == shared.Status:
 			r.readAnswer(step, v.Limit.Rule)
 		case step.Verb == shared.Usage:
@@ -78,9 +78,9 @@ func (r *reply) readAnswer(step *shared.Step, rule *model.Rule) {
 	}
 }
 
-// readRun reads how many tries passed, the answer to the last of those, and the
+// readTries reads how many tries passed, the answer to the last of those, and the
 // answer to the rest.
-func (r *reply) readRun(steps []shared.Step, rule *model.Rule) {
+func (r *reply) readTries(steps []shared.Step, rule *model.Rule) {
 	passed := min(r.number(), int64(len(steps)))
 	for _, same := range [][]shared.Step{steps[:passed], steps[passed:]} {
 		if len(same) == 0 {

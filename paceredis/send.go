@@ -26,33 +26,33 @@ type run struct {
 const (
 	// resendWithin is well inside the life of the script's marks.
 	resendWithin = 2 * time.Second
-	// spareTries are for what may go wrong besides the connections in the pool.
-	spareTries = 4
-	laterBy    = 20 * time.Millisecond
+	// spareAttempts are for what may go wrong besides the connections in the pool.
+	spareAttempts = 4
+	laterBy       = 20 * time.Millisecond
 )
 
 // send decides a batch, as a rule in one round trip, and returns each visit's error.
 func (l *link) send(ctx context.Context, batch []*shared.Visit) []error {
-	errs, from, began := make([]error, len(batch)), l.caller, time.Now()
-	from.sequence = l.sequence.Add(1)
+	errs, sender, began := make([]error, len(batch)), l.caller, time.Now()
+	sender.sequence = l.sequence.Add(1)
 	runs := []*run{{visits: batch, errs: errs}}
 	if len(batch) > 1 && !l.keyspace.isOne() {
 		runs = runs[0].apart()
 	}
-	for tries := 0; ; tries-- {
-		l.execute(ctx, runs, from, len(batch) > 1 && l.single && l.keyspace.dueForTrial())
+	for attempts := 0; ; attempts-- {
+		l.execute(ctx, runs, sender, len(batch) > 1 && l.single && l.keyspace.dueForTrial())
 		again, later := l.triage(ctx, runs)
 		if len(again) == 0 {
 			return errs
 		}
-		if !from.resent { // each connection in the pool may be dead
-			from.resent, tries = true, int(l.client.PoolStats().TotalConns)+spareTries
+		if !sender.resent { // each connection in the pool may be dead
+			sender.resent, attempts = true, int(l.client.PoolStats().TotalConns)+spareAttempts
 		}
 		if later {
-			tries = min(tries, spareTries)
+			attempts = min(attempts, spareAttempts)
 			time.Sleep(laterBy)
 		}
-		if runs = again; tries == 0 || ctx.Err() != nil || time.Since(began) > resendWithin {
+		if runs = again; attempts == 0 || ctx.Err() != nil || time.Since(began) > resendWithin {
 			return errs
 		}
 	}
@@ -96,15 +96,15 @@ func (r *run) apart() []*run {
 }
 
 // execute leaves each run's reply or error in its command.
-func (l *link) execute(ctx context.Context, runs []*run, from caller, withTrial bool) {
+func (l *link) execute(ctx context.Context, runs []*run, sender caller, withTrial bool) {
 	if r := runs[0]; len(runs) == 1 && !withTrial {
-		l.prepare(ctx, r, from)
+		l.prepare(ctx, r, sender)
 		r.cmd.SetErr(l.client.Process(ctx, r.cmd))
 		return
 	}
 	pipe := l.client.Pipeline()
 	for _, r := range runs {
-		l.prepare(ctx, r, from)
+		l.prepare(ctx, r, sender)
 		_ = pipe.Process(ctx, r.cmd) // only queues it
 	}
 	if withTrial {
@@ -118,7 +118,7 @@ func (l *link) execute(ctx context.Context, runs []*run, from caller, withTrial 
 	}
 }
 
-func (l *link) prepare(ctx context.Context, r *run, from caller) {
+func (l *link) prepare(ctx context.Context, r *run, sender caller) {
 	args := append(make([]any, 0, 4+len(r.visits)), "evalsha", digest, len(r.visits))
 	if r.withSource {
 		args[0], args[1] = "eval", source
@@ -126,7 +126,7 @@ func (l *link) prepare(ctx context.Context, r *run, from caller) {
 	for _, v := range r.visits {
 		args = append(args, l.nameOf(v.Key))
 	}
-	r.cmd = once{redis.NewStringCmd(ctx, append(args, from.encode(r.visits))...)}
+	r.cmd = once{redis.NewStringCmd(ctx, append(args, sender.encode(r.visits))...)}
 	r.cmd.SetFirstKeyPos(3)
 }
 
@@ -145,7 +145,7 @@ func (l *link) read(r *run) error {
 			r.errs[i] = outage(errLostReply)
 		}
 	}
-	if answers.overrun || answers.rest != "" {
+	if answers.truncated || answers.rest != "" {
 		return outage(errGarbled)
 	}
 	return nil

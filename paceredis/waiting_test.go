@@ -184,6 +184,32 @@ func TestWaiters(t *testing.T) {
 		}
 		equal(t, "95% of five seconds' worth", granted >= 237, true)
 	})
+	r.run(t, "keep their order under limits that take turns", func(t *testing.T) {
+		keyed := r.process(parse(t, "1/s burst 1"))
+		a, b := keyed.For("k"), keyed.Under(parse(t, "1/s burst 2")).For("k")
+		take(t, a, 1)
+		r.latency.Store(int64(ms))
+		var line []*waiter
+		for _, key := range []paceredis.Key{a, a, b, a, b, a} {
+			line = append(line, begin(t, key, 1, time.Hour))
+		}
+		for i, w := range line {
+			must(t, w.end())
+			equal(t, "its turn", w.took.Round(time.Second), time.Duration(i+1)*time.Second)
+		}
+	})
+	r.run(t, "who all fall due just in time all pass", func(t *testing.T) {
+		key := r.key(t, "1000/s")
+		take(t, key, 1000)
+		r.latency.Store(int64(ms))
+		line := make([]*waiter, 1000)
+		for i := range line {
+			line[i] = begin(t, key, 1, time.Second+2*ms)
+		}
+		for _, w := range line {
+			must(t, w.end())
+		}
+	})
 	r.run(t, "outlast a short outage", func(t *testing.T) {
 		key := r.drained(t)
 		first, second := begin(t, key, 1, forever), begin(t, key, 1, forever)

@@ -55,11 +55,11 @@ func (c caller) encode(visits []*shared.Visit) []byte {
 	return b
 }
 
-// tries is the script's verb for a run of steps that each repeat the one before.
+// tries is the script's verb for steps that each repeat the one before.
 const tries = shared.Usage + 1
 
-// runOf returns how many of the first steps travel as one.
-func (c caller) runOf(steps []shared.Step) int {
+// repeatsOf returns how many of the first steps travel as one.
+func (c caller) repeatsOf(steps []shared.Step) int {
 	count := 1
 	for c.maxInFlight == 0 && count < len(steps) && steps[count].Repeats(&steps[count-1]) {
 		count++
@@ -75,7 +75,7 @@ func (c caller) appendVisit(b []byte, v *shared.Visit, limit int) []byte {
 	b = append(b, make([]byte, 8)...) // for its length, its limit and its number of steps
 	b = appendNumbers(b, float64(v.Places), float64(v.LastStamp), float64(v.Gap), float64(v.Advance), float64(v.Lease.Permits), float64(v.Lease.Calls))
 	for steps := v.Steps; len(steps) > 0; sent++ {
-		step, count := &steps[0], c.runOf(steps)
+		step, count := &steps[0], c.repeatsOf(steps)
 		verb, calls, span := step.Verb, step.Calls, float64(step.MaxWait)
 		switch {
 		case count > 1:

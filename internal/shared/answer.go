@@ -25,7 +25,7 @@ func (l *line) accept(v *Visit, now int64) {
 			l.served, l.progress = l.served+1, now
 		}
 	}
-	l.reschedule(v, now)
+	l.reschedule(v, now) // needs served, and gives the verdicts their forecasts
 	for i := range v.Steps {
 		switch step := &v.Steps[i]; {
 		case step.waiter != nil:
@@ -39,17 +39,23 @@ func (l *line) accept(v *Visit, now int64) {
 		e.finish(nil)
 	}
 	l.stampUnbounded(v)
-	// These were too far back to be listed.
+	l.endOverdue(v)
+	l.scheduleRenewal(v)
+	l.takeLease(v, now)
+}
+
+// endOverdue deals with the overdue waiters who were too far back to be listed.
+func (l *line) endOverdue(v *Visit) {
 	for _, w := range v.overdue {
-		if w.waiting() && w.stamp != 0 {
+		if !w.waiting() || w.stamp == 0 {
+			continue
+		}
+		if l.wanted = true; l.served > 0 && v.Summary.FirstWait == 0 {
+			l.overdue = append(l.overdue, w) // all who were listed have passed, and so may it
+		} else {
 			l.refuse(w, 0, l.emptyRoom(), l.noPlace, w.cause)
-			l.wanted = true
 		}
 	}
-	if l.places > 0 {
-		l.visitAt = min(l.visitAt, v.began+renewEvery)
-	}
-	l.takeLease(v, now)
 }
 
 // decide gives a waiter its verdict.
@@ -76,7 +82,10 @@ func (l *line) decide(step *Step, v *Visit, now int64) {
 		w.early = step.Wait
 		l.grant(w, step.Receipt, step.Room, v.Limit, now)
 	case Waits:
-		l.stamp(w, v.Summary.Stamp)
+		// One who came after a call under another limit must also stand behind it, and asks again.
+		if w.stamp != 0 || &w.Waiter == l.newcomers.First() {
+			l.stamp(w, v.Summary.Stamp)
+		}
 	case Late:
 		if w.stamp == 0 && len(l.changes) == 0 { // or it is out of date already
 			l.rememberRefusal(v, step, now)
@@ -109,12 +118,12 @@ func (l *line) stampUnbounded(v *Visit) {
 	}
 	for waiters := v.Summary.Waiters; waiters < l.client.MaxWaiters && l.newcomers.First() != nil; waiters++ {
 		w := waiterOf(l.newcomers.First())
-		if w.Deadline != model.Never || w.key.View.limit.Load() != v.Limit || w.Permits > v.Limit.Rule.Largest {
+		if w.Deadline != model.Never || w.Permits > v.Limit.Rule.Largest {
 			return
 		}
 		l.stamp(w, v.Summary.Stamp)
 		l.forgetRefusal()
-		l.wanted = true
+		l.view, l.wanted = w.key.View, true
 	}
 }
 

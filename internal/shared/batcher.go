@@ -138,9 +138,9 @@ func (b *Batcher) work() {
 		}
 		errs := b.send(ctx, taken.visits)
 		taken.cancel()
-		late := b.land(taken)
+		timedOut := b.land(taken)
 		for i, v := range taken.visits {
-			if !slices.Contains(late, v) {
+			if !slices.Contains(timedOut, v) {
 				b.Finish(v, errs[i])
 			} else if errs[i] == nil {
 				v.giveBackAll()
@@ -190,16 +190,16 @@ func (b *Batcher) drop(count int) {
 }
 
 // land takes a batch from the watchdog, and returns the visits that it had ended.
-func (b *Batcher) land(taken *batch) (late []*Visit) {
+func (b *Batcher) land(taken *batch) (timedOut []*Visit) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.underway = slices.DeleteFunc(b.underway, func(other *batch) bool { return other == taken })
 	for _, v := range taken.visits {
 		if v.over {
-			late = append(late, v)
+			timedOut = append(timedOut, v)
 		}
 	}
-	return late
+	return timedOut
 }
 
 // watch makes sure that the watchdog wakes for v. One that is set already is set

@@ -31,7 +31,14 @@ func (l *line) survive(v *Visit, err error, now int64) {
 	}
 
 	// Whatever came up meanwhile fails too. It would otherwise wait for one timeout
-	// after another, and pile up.
+	// after another, and pile up. But a correction or a pause that was never sent cannot
+	// act twice, and gets one try without its caller.
+	var unsent []*errand
+	for _, e := range l.changes {
+		if passes && e.done != nil && e.view == nil && e.Verb != 0 {
+			unsent = append(unsent, &errand{Step: e.Step})
+		}
+	}
 	for _, e := range slices.Concat(v.errands(), l.changes, l.questions) {
 		e.finish(err)
 	}
@@ -43,7 +50,7 @@ func (l *line) survive(v *Visit, err error, now int64) {
 			l.fail(w, err)
 		}
 	}
-	l.changes, l.questions, l.overdue, l.wanted = nil, nil, nil, false
+	l.changes, l.questions, l.overdue, l.wanted = unsent, nil, nil, len(unsent) > 0
 
 	if !l.failing {
 		l.failing, l.failingSince = true, now
@@ -77,7 +84,7 @@ func (l *line) askAgain(v *Visit, cause error, now int64) {
 			}
 		}
 	}
-	l.wanted = l.hasErrands() || l.newcomers.First() != nil
+	l.wanted = l.hasErrands()
 }
 
 func (v *Visit) errands() []*errand {

@@ -96,7 +96,7 @@ func (l *line) takeLease(v *Visit, now int64) {
 		l.returnLease()
 		return
 	}
-	l.wanted, l.use.wantsLease = l.hasErrands(), false
+	l.use.wantsLease = false
 	l.shard.leaseOf(l.hash).Store(l.lease)
 }
 

@@ -31,7 +31,10 @@ type lineState struct {
 	questions []*errand
 	places    int64
 
-	wanted   bool // there is reason to visit
+	// wanted says that there is reason to visit besides newcomers: an errand, a waiter who has
+	// left or is overdue, a lease to renew, more than the last visit could list, or the
+	// schedule. Only plan, which sends it all, and a failure clear it.
+	wanted   bool
 	underway bool // a visit is; there is only ever one, so the store sees all in order
 	schedule
 
@@ -50,14 +53,14 @@ func (l *line) begin(key string, hash uint64, view *View) {
 }
 
 func (l *line) idle() bool {
-	return !l.wanted && !l.underway && l.visitAt == model.Never && l.lease == nil
+	return !l.wanted && l.newcomers.First() == nil && !l.underway && l.visitAt == model.Never && l.lease == nil
 }
 
 func (l *line) join(w *waiter) {
 	l.returnLease() // w could not use it, and may need its permits
 	l.use.add(queue.DemandOf(w.Permits), w.arrived)
 	l.newcomers.Join(&w.Waiter)
-	l.wanted, l.use.wantsLease = true, true
+	l.use.wantsLease = true
 }
 
 // change follows whatever may delay calls: what the line knew no longer holds.
@@ -80,7 +83,7 @@ func (l *line) free(h *holding) bool {
 // unlock starts a visit if one is wanted and can go, and sets the timer.
 func (l *line) unlock() {
 	var visit *Visit
-	if l.wanted && !l.underway {
+	if (l.wanted || l.newcomers.First() != nil) && !l.underway {
 		visit = l.plan(l.client.now())
 	}
 	next := l.leaseEnds()

@@ -100,7 +100,7 @@ func (l *line) listErrands(v *Visit, errands []*errand) []*errand {
 	return nil
 }
 
-// absorb adds a correction to s if both are alike and of one lease or run, whose
+// absorb adds a correction to s if both are alike and of one lease or visit, whose
 // grants can come far faster than visits could list their corrections.
 func (s *Step) absorb(next *Step) bool {
 	alike := s.Verb == next.Verb && (s.Verb == Refund || s.Verb == Overrun) && s.Receipt == next.Receipt && (s.Calls > 0) == (next.Calls > 0)
@@ -137,14 +137,12 @@ func (l *line) listStamped(v *Visit, now int64) {
 func (l *line) listNewcomers(v *Visit, now int64) {
 	for next, listed, scanned := l.newcomers.First(), 0, 0; next != nil; scanned++ {
 		if listed == maxListed || scanned == maxScanned {
-			l.wanted = true
 			return
 		}
 		w := waiterOf(next)
 		next = next.Next()
 		switch step := w.step(true, now); {
 		case w.key.View.limit.Load() != v.Limit:
-			l.wanted = true
 		case w.Permits > v.Limit.Rule.Largest:
 			l.fail(w, pace.ErrTooLarge)
 		case l.client.Timeout > 0 && now-w.arrived >= int64(l.client.Timeout) && w.Deadline <= now:

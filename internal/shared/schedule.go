@@ -30,6 +30,7 @@ const (
 // schedule is what a line knows of when to visit next.
 type schedule struct {
 	visitAt               int64 // Never if it has no ticket and no places
+	placesLapse           int64 // until then the store may hold places of this line
 	roundTrip, tripBefore int64 // of the last visit, and of the one before
 
 	ticketed, noPlace bool
@@ -62,9 +63,6 @@ func (l *line) reschedule(v *Visit, now int64) {
 	s := &v.Summary
 	l.tripBefore, l.roundTrip = l.roundTrip, now-v.began
 	l.visitAt, l.ahead, l.processes = model.Never, s.Ahead, s.Processes
-	if l.places > 0 {
-		l.visitAt = v.began + renewEvery
-	}
 	hadTicket := l.ticketed
 	if l.setTicketed(s.Stamp != 0); !l.ticketed {
 		return
@@ -84,6 +82,16 @@ func (l *line) reschedule(v *Visit, now int64) {
 	}
 }
 
+// scheduleRenewal follows the grants of an answer.
+func (l *line) scheduleRenewal(v *Visit) {
+	if l.placesLapse = 0; l.places > 0 || v.Places > 0 {
+		l.placesLapse = v.began + PlaceLife
+	}
+	if l.places > 0 {
+		l.visitAt = min(l.visitAt, v.began+renewEvery)
+	}
+}
+
 func (l *line) setTicketed(ticketed bool) {
 	if ticketed && !l.ticketed {
 		l.client.ticketed.Add(1)
@@ -93,8 +101,7 @@ func (l *line) setTicketed(ticketed bool) {
 	l.ticketed = ticketed
 }
 
-// retryLater follows a failure. What the store may still hold for a line with
-// nothing left lapses by itself.
+// retryLater follows a failure. A ticket that nobody needs lapses by itself.
 func (l *line) retryLater(now int64) {
 	l.setTicketed(l.stamped.First() != nil)
 	l.visitAt = model.Never
@@ -103,6 +110,9 @@ func (l *line) retryLater(now int64) {
 	}
 	if l.places > 0 {
 		l.visitAt = min(l.visitAt, now+renewEvery/2)
+	}
+	if now < l.placesLapse { // others may be waiting for one that has come free
+		l.visitAt = min(l.visitAt, now+maxGap)
 	}
 	l.visitAt = max(l.visitAt, now+retryEvery)
 }

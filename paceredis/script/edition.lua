@@ -49,7 +49,7 @@ local function choose(key, limit)
   table.insert(editions, 1, mine)
   editions[MAX_EDITIONS + 1] = nil
   key.changed = key.changed or latest ~= nil
-  if latest and mine ~= latest then key.credit = 0 end
+  if latest and mine ~= latest then key.overslept = 0 end
 end
 
 local function hasMeter(parts)

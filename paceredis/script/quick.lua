@@ -1,18 +1,21 @@
 -- The quick way, as model.Frame is in memory. Most visits are one call on a key that
 -- has one Smooth, Bucket or Window, and no waiters, places, pause or rival limit. If
 -- that call need not wait, it takes a few sums. Anything else is left, untouched, to
--- the files that follow. A test holds the two ways to the same answers.
+-- the files that follow. model_test.go holds the two ways to the same answers.
 --
 -- Nearly all the time goes on calls into C, so a key is read and written in one each.
+-- Their formats start with store.lua's HEAD and EDITION in one, with HEAD's two lengths
+-- as one I8, and go on with the part. Change them together.
 if maxInFlight == 0 then
-  local PLAIN_RULE_SIZE, ONE_STEP_SIZE = 34, 91
+  local PLAIN_RULE_SIZE, ONE_STEP_SIZE = 34, 56 + 35 -- RULE; VISIT and a STEP with no receipt
+  local PART = 1 + 46 + 34 + PLAIN_RULE_SIZE -- after HEAD, EDITION and the limit
   local get = redis.pcall
 
   -- resume takes what store.lua puts before the one part. It returns the key's origin,
   -- time, era, owner and since, and whether the part still counts; or nothing.
-  local function resume(limit, format, origin, seen, paused, credit, editions, lists, era, owner, keep, since, size, rule)
+  local function resume(limit, format, origin, seen, paused, overslept, editions, lists, era, owner, keep, since, size, rule)
     local now = clock - origin
-    if format ~= FORMAT or size ~= PLAIN_RULE_SIZE or rule ~= limit.text or editions ~= 1 or now < seen or now < paused or credit + lists ~= 0 then return end
+    if format ~= FORMAT or size ~= PLAIN_RULE_SIZE or rule ~= limit.text or editions ~= 1 or now < seen or now < paused or overslept + lists ~= 0 then return end
     if keep > now then return origin, now, era, owner == limit.owner and owner or SHARED, since, true end
     return origin, now, nil, limit.owner, -NEVER, false
   end
@@ -24,15 +27,15 @@ if maxInFlight == 0 then
   end
 
   local function meter(name, limit, n, cost, maxWait)
-    local MARKS = 139
+    local MARKS = PART + 24
     local permit, nano, capacity, payFirst = limit.permit, limit.nano, limit.capacity, limit.code == BUCKET
     local text, origin, now, era, owner, since, used, marks = get('GET', name), clock, 0, nil, limit.owner, -NEVER, 0, ''
     if text then
       if type(text) ~= 'string' or #text < MARKS + MARK_SIZE - 1 then return end
-      local format, zero, seen, paused, credit, editions, lists, oldEra, oldOwner, keep, oldSince, size, rule, at, lacked, _, process, last =
+      local format, zero, seen, paused, overslept, editions, lists, oldEra, oldOwner, keep, oldSince, size, rule, at, lacked, _, process, last =
         decode('<c5ddddBI8ddddHc34ddddd', text)
       local counts
-      origin, now, era, owner, since, counts = resume(limit, format, zero, seen, paused, credit, editions, lists, oldEra, oldOwner, keep, oldSince, size, rule)
+      origin, now, era, owner, since, counts = resume(limit, format, zero, seen, paused, overslept, editions, lists, oldEra, oldOwner, keep, oldSince, size, rule)
       if not origin then return end
       if #text >= MARKS + MARK_SIZE or process ~= callerId or last >= sequence then marks = otherMarks(text, MARKS, now) end
       if not marks then return end
@@ -59,16 +62,16 @@ if maxInFlight == 0 then
   end
 
   local function window(name, limit, n, cost, maxWait)
-    local LOG, ENTRY_SIZE = 151, 16
+    local LOG, ENTRY_SIZE = PART + 36, 16
     local period, capacity = limit.period, limit.capacity
     local text, origin, now, era, owner, since, marks = get('GET', name), clock, 0, nil, limit.owner, -NEVER, ''
     local used, start, permits, log, refill = 0, 0, 0, '', period
     if text then
       if type(text) ~= 'string' or #text < LOG + MARK_SIZE - 1 then return end
-      local format, zero, seen, paused, credit, editions, lists, oldEra, oldOwner, keep, oldSince, ruleSize, rule, logged, oldStart, time, newest, size =
+      local format, zero, seen, paused, overslept, editions, lists, oldEra, oldOwner, keep, oldSince, ruleSize, rule, logged, oldStart, time, newest, size =
         decode('<c5ddddBI8ddddHc34ddddI4', text)
       local counts
-      origin, now, era, owner, since, counts = resume(limit, format, zero, seen, paused, credit, editions, lists, oldEra, oldOwner, keep, oldSince, ruleSize, rule)
+      origin, now, era, owner, since, counts = resume(limit, format, zero, seen, paused, overslept, editions, lists, oldEra, oldOwner, keep, oldSince, ruleSize, rule)
       if not origin or time > now or size % ENTRY_SIZE > 0 then return end -- it has a lease, or it owes
       local process, last
       if #text == LOG + size + MARK_SIZE - 1 then process, last = decode('<dd', text, LOG + size) end

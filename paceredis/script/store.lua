@@ -18,9 +18,9 @@ local function setClock(key, origin, seen)
 end
 
 local function parse(key, text)
-  local _, origin, seen, paused, credit, count, places, tickets, at = decode(HEAD, text)
+  local _, origin, seen, paused, overslept, count, places, tickets, at = decode(HEAD, text)
   setClock(key, origin, seen)
-  key.paused, key.credit = paused, key.now - seen < LATENESS and credit or 0
+  key.paused, key.overslept = paused, key.now - seen < LATENESS and overslept or 0
   for i = 1, count do
     local era, owner, keep, since, limit, after = decode(EDITION, text, at)
     key.editions[i] = {limit = limit, era = era, owner = owner, keep = keep, since = since}
@@ -63,7 +63,7 @@ local function open(name)
   end
   local editions = {}
   local key = {
-    origin = clock, now = 0, seen = 0, paused = 0, credit = 0, editions = editions,
+    origin = clock, now = 0, seen = 0, paused = 0, overslept = 0, editions = editions,
     places = '', tickets = '', ticketsLapse = 0, marks = '', stored = text and true, changed = false,
   }
   keyNow = key.now
@@ -84,9 +84,9 @@ local function save(name, key, marks)
   -- again, and never be seen to refill.
   for i = 2, #editions do keep = max(keep, editions[i].keep) end
   -- A call that is judged as of a moment ago needs the state of that moment.
-  latest.keep = max(keep, key.ticketsLapse, key.credit > 0 and now + LATENESS or 0)
+  latest.keep = max(keep, key.ticketsLapse, key.overslept > 0 and now + LATENESS or 0)
 
-  local text = encode(HEAD, FORMAT, key.origin, now, key.paused, key.credit, #editions, #key.places, #key.tickets)
+  local text = encode(HEAD, FORMAT, key.origin, now, key.paused, key.overslept, #editions, #key.places, #key.tickets)
   for i = 1, #editions do
     local edition = editions[i]
     text = text .. encode(EDITION, edition.era, edition.owner, edition.keep, edition.since, #edition.limit, edition.limit)

@@ -13,7 +13,7 @@ local NEAR_TURN = 500e6
 
 -- readTickets leaves only other processes' live tickets in the key, and sums them up.
 local function readTickets(key)
-  local text, now, kept, from = key.tickets, key.now, {}, 1
+  local text, now, kept, unread = key.tickets, key.now, {}, 1
   local others = {count = 0, waiters = 0, stamp = max(now, 1), due = NEVER, firsts = {}, heads = {}, long = {}}
   local rivals = {}
   for i = 2, #key.editions do rivals[key.editions[i].era] = true end
@@ -24,7 +24,7 @@ local function readTickets(key)
       if last >= others.stamp then others.stamp = last + 1 end
     end
     if lapses < now or process == callerId then
-      kept[#kept + 1], from, key.changed = text:sub(from, at - 1), at + TICKET_SIZE, true
+      kept[#kept + 1], unread, key.changed = text:sub(unread, at - 1), at + TICKET_SIZE, true
     else
       if lapses > key.ticketsLapse then key.ticketsLapse = lapses end
       -- Waiters under a far slower limit must not hold up this one's for as long as they wait.
@@ -36,7 +36,7 @@ local function readTickets(key)
       end
     end
   end
-  if from > 1 then key.tickets = table.concat(kept) .. text:sub(from) end
+  if unread > 1 then key.tickets = table.concat(kept) .. text:sub(unread) end
   others.passed, others.permits, others.calls = 0, 0, 0
   return others
 end

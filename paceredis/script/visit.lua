@@ -1,13 +1,13 @@
 -- One visit: its steps in order, and then its ticket or its lease.
 
--- These belong to the visit in hand.
+-- These belong to the visit in hand. visit sets them all; those who change them are named.
 local key, now
-local others -- the other processes' tickets, if there are any
-local mine -- the waiters that it leaves, if there are any
-local from -- calls are judged as of then, so that a late visit costs nothing
 local stamp -- for newcomers
 local advance -- how far ahead of its time a waiter may be granted
-local placesUsed, placesMine
+local others -- the other processes' tickets, if there are any
+local mine -- the waiters that it leaves, if there are any: join
+local from -- calls are judged as of then, so that a late visit costs nothing: grants, Reset
+local placesUsed, placesMine -- of all processes, and of this one: grant
 
 -- forecast returns the soonest that a call can pass behind all who have earlier
 -- stamps, and how many those are.
@@ -33,7 +33,7 @@ end
 -- granted answers the calls that were just charged, of which the last was due at due.
 local function granted(permits, due)
   local parts, counted = key.editions[1], max(due, now)
-  from, key.credit = due, counted - due
+  from, key.overslept = due, counted - due
   local calls, refill, tightest = roomOf(parts, now)
   local receipt = receiptOf(parts, permits, now, counted)
   return encode(ANSWER, GRANTED, tightest, counted - now, calls, refill, #receipt, receipt)
@@ -53,7 +53,7 @@ local function join(permits, calls, waiters, at, head, due)
     mine = {permits = 0, calls = 0, waiters = 0, first = at, last = at, head = head, due = due}
     if others then owed(others, at) end
     mine.ahead = others and others.passed or 0
-    if mine.ahead == 0 and due > now then key.credit = 0 end -- nobody is late
+    if mine.ahead == 0 and due > now then key.overslept = 0 end -- nobody is late
   end
   mine.permits, mine.calls, mine.waiters, mine.last = mine.permits + permits, mine.calls + calls, mine.waiters + waiters, max(mine.last, at)
   return string.char(WAITS)
@@ -81,7 +81,7 @@ local function ask(n, maxWait, at, newcomer, holdsPlace)
   return join(n, min(n, 1), 1, at, n, lacksOnlyAPlace and NEVER or min(due, now + 2 ^ 63))
 end
 
--- tryMany answers a run of tries for one permit as they would be one by one: how many
+-- tryMany answers several tries for one permit as they would be one by one: how many
 -- pass, one answer for those, and one for the rest. A flood then costs what one call does.
 local function tryMany(count)
   local parts, passed, most, permits, calls = key.editions[1], 0, mine and 0 or count, 0, 0
@@ -99,15 +99,15 @@ local function tryMany(count)
   return encode('<d', passed) .. text .. (passed < count and describe(LATE, max(forecast(1, stamp) - now, 1)) or '')
 end
 
-local function amend(verb, permits, calls, span, receipt, limit)
+local function amend(verb, permits, calls, pause, receipt, limit)
   if verb == REFUND then
     refundAll(key, permits, calls, receipt)
   elseif verb == OVERRUN then
     chargeAll(key, hostOf(key, receipt) or key.editions[1], permits, 0, now, now, now)
   elseif verb == PAUSE then
-    key.paused, key.changed = max(key.paused, now + span), true
+    key.paused, key.changed = max(key.paused, now + pause), true
   else
-    key.editions, key.paused, key.credit, key.changed, from = {}, 0, 0, true, now
+    key.editions, key.paused, key.overslept, key.changed, from = {}, 0, 0, true, now
     choose(key, limit)
   end
 end
@@ -133,7 +133,7 @@ local function lease(permits, calls)
   local due = dueOf(parts, permits, calls, 0, from)
   if due > now then return end
   chargeAll(key, parts, permits, calls, from, from, now + life)
-  key.credit = now - due
+  key.overslept = now - due
   local left, refill, tightest = roomOf(parts, now)
   local receipt = receiptOf(parts, permits, now, now + life)
   return encode('<dddBddHc0', permits, calls, life, tightest, left, refill, #receipt, receipt)
@@ -159,13 +159,14 @@ local function visit(name, at)
   choose(key, limit)
 
   now, others, mine = key.now, key.tickets ~= '' and readTickets(key), nil
-  from, stamp = now - key.credit, others and others.stamp or max(now, 1)
+  from, stamp = now - key.overslept, others and others.stamp or max(now, 1)
   if others and others.due <= now then from = min(from, max(others.due - 1, now - LATENESS)) end
   placesMine, placesUsed = places, places + (key.places ~= '' and readPlaces(key) or 0)
 
   local answers, latest = {''}, 1
   for _ = 1, steps do
     local verb, permits, calls, span, stamped, receipt
+    -- span is a waiter's maxWait, the length of a pause, or the number of waiters BEHIND.
     verb, permits, calls, span, stamped, receipt, at = decode(STEP, input, at)
     if verb == TAKE or verb == PASS then
       latest = stamped == 0 and stamp or max(min(stamped, stamp), latest)
