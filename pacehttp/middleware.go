@@ -15,9 +15,9 @@ import (
 
 // Middleware returns a wrapper that serves a request only if the limiter that
 // choose returns for it grants a permit. A nil limiter exempts the request.
-// Any other request gets a problem+json body and one of these:
+// Any other request gets an application/problem+json body and one of these:
 //
-//	429  not yet; Retry-After says when
+//	429  not yet; Retry-After says when, or is 1 if only a place is lacking
 //	413  never: it costs more than the limit can ever grant
 //	503  the limiter failed, or the request's context ended
 //	500  its Cost is negative
@@ -111,7 +111,6 @@ func (g *guard) turnAway(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	status, body := http.StatusTooManyRequests, g.quotaProblem
 	values := []string{"application/problem+json", "no-store", ""} // one allocation for all
-	header["Cache-Control"] = values[1:2:2]
 	if s, refused := refusedStanding(err); refused {
 		values[2] = strconv.FormatInt(max(roundUp(g.announce(header, &s), time.Second), 1), 10)
 		header[retryAfterField] = values[2:]
@@ -120,6 +119,7 @@ func (g *guard) turnAway(w http.ResponseWriter, r *http.Request, err error) {
 		status, detail = explain(r, err)
 		body = fmt.Appendf(nil, otherProblem, http.StatusText(status), status, detail)
 	}
+	header["Cache-Control"] = values[1:2:2] // last, as announce is quickest with no header yet
 	if g.onRefused != nil {
 		g.onRefused(w, r, status, err)
 		return
