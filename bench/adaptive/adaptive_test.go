@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	seed      = flag.Uint64("seed", 2, "draw the scenarios from this `seed`")
+	seed      = flag.Uint64("seed", 3, "draw the scenarios from this `seed`")
 	scenarios = flag.Int("scenarios", 0, "how many scenarios to score; 150 take some minutes")
 	each      = flag.Bool("each", false, "print every run")
 )

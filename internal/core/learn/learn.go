@@ -16,12 +16,13 @@
 //
 // Say that 110 a second is refused, and 100 a second was accepted. The rate drops to
 // 95, with the knee at 105. It is back at 100 in 11 s, and meets the limit again. If
-// the limit has risen instead, it passes the knee after 45 s, and 400 after 80 s.
+// the limit has risen instead, it passes the knee after 40 s, and 400 after 80 s.
 //
 // A window that is used up refuses everything for a while. That blackout counts as
 // time in which nothing was accepted, which turns the window's quota into a rate.
 //
-// The constants were tuned on the scenarios in bench/adaptive. None is critical.
+// The constants were tuned on the scenarios in bench/adaptive.
+// Fewer refusals are to be had, but cost fairness among clients.
 package learn
 
 import "math"
@@ -29,26 +30,23 @@ import "math"
 const (
 	// The rate takes at least climbTime and climbTrips round trips to grow e-fold.
 	// Any faster, and many calls are on their way when the first refusal arrives.
-	climbTime, climbTrips = 2.5, 4
+	climbTime, climbTrips = 4, 4
 
 	// slope is the growth in a second for each unit of distance from the knee, where
 	// distance is the log of their ratio. It sets how often the limit is tested.
-	slope = 0.05
+	slope = 0.06
+	// fewCalls is the calls a second at which slope counts half. The cut of so slow a
+	// client rests on a few answers, and a quick return would only be refused again.
+	fewCalls = 0.2
 	// creep is the growth in a second at the knee, which is left in a minute or so.
 	creep = 0.0004
 	// catchUp is added to that, over the root of the calls a second, so that among the
 	// clients of one upstream the small gain on the large.
 	catchUp = 0.003
-	// haste is added too if the cut went far under the refused rate. Such a knee is
-	// a rough guess, and not worth lingering at.
-	haste = 0.01
 
 	// margin is how far a cut goes under the accepted rate, to let the upstream
 	// recover, and how far the knee is under the refused one.
 	margin = 1.05
-	// crowdedMargin is for an episode at a rate that was accepted before. The limit has
-	// fallen, or another client wants a share of it.
-	crowdedMargin = 1.2
 	// deepest is the least share of the refused rate that counts as accepted, without
 	// a blackout. A count that says less comes from idleness or from few calls.
 	deepest = 0.4
@@ -58,8 +56,8 @@ const (
 	floor = 0.01
 
 	// In a blackout of unknown length, the gap between calls is backOff times its age,
-	// up to longestGap. That costs a few refusals, and a quarter of a minute at most.
-	backOff, longestGap = 4, 15.0
+	// up to longestGap. That costs a few refusals, and little time once it ends.
+	backOff, longestGap = 3, 10.0
 	// rounding is how much too long a Retry-After in whole seconds may be. One that is
 	// no longer than this says nothing of the limit.
 	rounding = 1.0
@@ -81,7 +79,6 @@ type Controller struct {
 	rate, ceiling float64
 	knee          float64 // 0 until the first episode
 	proven        float64 // the rate that was accepted up to the last episode
-	doubt         float64 // from 0 to 1, of the knee
 	busy          float64 // the recent share of calls that waited
 
 	accepted tally
@@ -94,7 +91,6 @@ type episode struct {
 	open     bool
 	began    float64
 	refused  float64 // the rate at that time
-	margin   float64
 	size     float64 // the permits of a call
 	blackout float64 // how long the refusals are known to last
 	gap      float64 // between calls, if the upstream does not say how long to wait
@@ -158,8 +154,9 @@ func (c *Controller) growth(call Call) float64 {
 	distance := math.Log(c.rate / c.knee)
 	past := max(distance, 0) // well past the knee, the old limit is plainly gone
 	calls := c.rate / call.Permits
-	atKnee := creep + catchUp/math.Sqrt(calls) + haste*c.doubt*min(calls, 1)
-	return min(fastest, atKnee+slope*math.Abs(distance)+past*past)
+	atKnee := creep + catchUp/math.Sqrt(calls)
+	away := slope * math.Abs(distance) * calls / (calls + fewCalls)
+	return min(fastest, atKnee+away+past*past)
 }
 
 // Refused records a call that was refused as too fast, with its Retry-After or 0. It
@@ -174,13 +171,21 @@ func (c *Controller) Refused(call Call, retryAfter float64) (pause bool) {
 		if !firm && c.strays.forgive(c.safe(), c.rate/call.Permits) {
 			return false
 		}
-		c.strays.clear()
-		*e = episode{open: true, began: call.Answered, refused: c.rate, margin: margin, size: call.Permits}
-		if c.safe() {
-			e.margin = crowdedMargin
-		}
-		c.cut(call.Sent)
+		c.beginEpisode(call)
 	}
+	c.extendEpisode(call, retryAfter)
+	return retryAfter > 0
+}
+
+func (c *Controller) beginEpisode(call Call) {
+	c.strays.clear()
+	c.episode = episode{open: true, began: call.Answered, refused: c.rate, size: call.Permits}
+	c.cut(call.Sent)
+}
+
+// extendEpisode notes how long a refusal shows the blackout to be.
+func (c *Controller) extendEpisode(call Call, retryAfter float64) {
+	e := &c.episode
 	e.blackout = max(e.blackout, call.Sent+max(retryAfter-rounding, 0)-e.began)
 	if e.gap = 0; retryAfter == 0 {
 		e.gap = min(backOff*(call.Answered-e.began), longestGap)
@@ -189,7 +194,6 @@ func (c *Controller) Refused(call Call, retryAfter float64) (pause bool) {
 		c.cut(e.began + e.blackout)
 	}
 	e.lapses = max(e.lapses, call.Answered+retryAfter+e.size/c.Pace()+horizon)
-	return retryAfter > 0
 }
 
 // cut sets the rate and the knee from what was accepted up to end. It starts from the
@@ -200,8 +204,6 @@ func (c *Controller) cut(end float64) {
 	c.proven = min(max(c.accepted.rate(end), e.refused*deepest/(1+e.blackout), least), e.refused)
 	// A sliding window for a while passes only what it did a period ago, which may be
 	// little. The sustained rate sees through that.
-	c.knee = max(c.proven, min(e.refused/margin, 2*c.proven), c.accepted.sustained(end))
-	depth := math.Log(e.refused / c.proven)
-	c.doubt = min(depth*depth, 1)
-	c.rate = max(c.proven/e.margin, least)
+	c.knee = max(c.proven, e.refused/margin, c.accepted.sustained(end))
+	c.rate = max(c.proven/margin, least)
 }

@@ -60,7 +60,7 @@ func TestTheNumbersInTheDesignNote(t *testing.T) {
 	c.Refused(Call{Permits: 1}, 1.0001)
 	between(t, "rate", c.Rate(), 94.5, 95.5)
 	between(t, "knee", c.knee, 104.5, 105.5)
-	for _, stop := range [][2]float64{{100, 11}, {105, 45}, {400, 80}} {
+	for _, stop := range [][2]float64{{100, 11}, {105, 40}, {400, 80}} {
 		for c.Rate() < stop[0] {
 			c.Accepted(c.call())
 		}

@@ -3,11 +3,10 @@ package learn
 import "math"
 
 const (
-	// firstGuess is the share of strays that is assumed at first, with the weight of
-	// one refusal. A stray that ended the first climb would cost minutes.
-	firstGuess = 1.0 / 50
-	// mostStrays bounds the share. More is taken for other clients, who must be given room.
-	mostStrays = 0.025
+	// mostStrays bounds the share of strays. More is taken for other clients, who must
+	// be given room. It is also what is assumed at first, with the weight of one
+	// refusal, since a stray that ended the first climb would cost minutes.
+	mostStrays = 0.022
 	// sample is how many calls it takes to tell a share of 1% from none.
 	sample = 1000
 
@@ -28,7 +27,7 @@ type strays struct {
 	running         bool    // the last answer was a refusal
 }
 
-func newStrays() strays { return strays{refusals: 1, calls: 1 / firstGuess} }
+func newStrays() strays { return strays{refusals: 1, calls: 1 / mostStrays} }
 
 func (s *strays) share() float64 { return min(s.refusals/s.calls, mostStrays) }
 
