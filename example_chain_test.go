@@ -43,7 +43,7 @@ func ExampleWithCost() {
 	// Output: 28800 7700
 }
 
-func ExampleWithEstimate() {
+func ExampleEstimate() {
 	api := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer api.Close()
 	tokens := pace.New(pace.Window(8000, time.Minute))

@@ -15,7 +15,8 @@ import (
 // A Fair shares one limiter among keys, such as tenants, so that one key's flood
 // does not hold up the others. While permits are short, the keys that have waiters
 // get them in proportion to their weights, counted at their settled cost. A key
-// that is alone gets them all, and one that is away saves nothing up.
+// that is alone gets them all, and one that is away saves nothing up. A call that
+// passes while nobody waits takes nobody's turn, and is not counted.
 //
 // Over a shared limiter it is fair within its own process. A Fair is safe for
 // concurrent use, runs no goroutine and needs no closing. Make one with [NewFair].

@@ -13,7 +13,8 @@ import (
 
 // ClientIP returns a function that gives the key of a request's client: its
 // IPv4 address, such as "192.0.2.7", or its IPv6 network, such as
-// "2001:db8::/64".
+// "2001:db8::/64", since one subscriber holds at least that. An IPv4 address in
+// IPv6 form (::ffff:192.0.2.7 or 64:ff9b::192.0.2.7) counts as itself.
 //
 // The client is the connection's peer unless that is a trusted proxy. Then
 // X-Forwarded-For is read from the right, up to the first address that is not

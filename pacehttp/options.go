@@ -71,6 +71,14 @@ func PassGrant() Option {
 }
 
 // Forms is a set of ways to describe a limit in response headers.
+//
+// RateLimit-Policy has no fractions and no burst. So 2.5/s is sent as q=5;w=2, what
+// remains of a Bucket may exceed its q, and a calendar month counts as 30 days. An
+// unlimited limiter is not described at all.
+//
+// When the caller must wait, RateLimit also gives that wait in milliseconds, as
+// pace-ms. Without it an obedient client of "100/s burst 10" would get ten
+// requests a second.
 type Forms uint8
 
 const (

@@ -15,16 +15,38 @@ import (
 // request. The wait counts against http.Client's Timeout, and a request that
 // cannot be sent in time fails at once with a [*pace.RefusedError].
 //
-// When a response is 429, is 503 with Retry-After, or has headers that say
-// nothing remains, the Transport pauses the limiter, and so everyone who shares
-// it, for as long as the server asks up to [MaxPause]. If the server names its
-// rate in RateLimit-Policy, requests then keep to that rate for as long as they
-// would outrun it. A key of a [pace.Adaptive] is instead told whether each request
-// was served or refused. Every response is handed back; nothing is retried.
+// Every response is handed back, and nothing is retried. Under [pace.WithEstimate]
+// a request costs the estimate. Under [pace.MaxInFlight] it holds its place until it
+// fails, its response's body is read to the end or closed, or its context ends. An
+// upgraded connection holds it until that connection ends.
 //
-// Under [pace.MaxInFlight] a request holds its place until it fails, its
-// response's body is read to the end or closed, or its context ends. Under
-// [pace.WithEstimate] it costs the estimate.
+// # Pauses
+//
+// When a response is 429, is 503, 403 or 529 with Retry-After, or has headers that
+// say nothing remains, the Transport pauses the limiter, and so everyone who shares
+// it, for as long as the server asks up to [MaxPause]. That delays the response by
+// a second at most. A key of a [pace.Adaptive] is instead told whether each request
+// was served or refused. These headers are read:
+//
+//   - Retry-After, in seconds or as a date. Retry-After-Ms and X-Ms-Retry-After-Ms
+//     come before it, and a vendor's own, like X-RateLimit-Retry-After, after it.
+//   - RateLimit, as `"api";r=0;t=9`, `"api";a=0;w=9` or `limit=40, remaining=0, reset=9`.
+//   - X-RateLimit-Remaining, X-App-Limit-24Hour-Remaining and the like, as 0, 0.0,
+//     0;w=21600, or a list for several limits.
+//   - The twin of such a header with Reset-After, or else Reset, in its name. That is
+//     seconds, Unix seconds or milliseconds, 6m0s, 00:06:00 or a date. A name that
+//     ends in -Ms, -Millis or -Milliseconds counts those.
+//
+// Dates are measured against the response's Date. Malformed values are ignored, and
+// so are a limit's headers on a response from a cache (one whose Age is above 0).
+//
+// # Spacing
+//
+// When a pause ends, all who waited would send at once. So if the server names its
+// rate in RateLimit-Policy, and its permits come back one by one, requests keep to
+// that rate for as long as they would outrun it. That holds within one Transport,
+// for up to 4,096 pairs of host and limiter, if the limiter can be compared with ==
+// and is not adaptive.
 //
 // A Transport is safe for concurrent use. Make one with [NewTransport].
 type Transport struct {
