@@ -144,6 +144,25 @@ func TestFairKeepsADistantLimiterBusy(t *testing.T) {
 	}
 }
 
+// The burst has many calls ask the limiter at once, each but one with a short bound.
+func TestFairNeverRefusesACallThatHasNoBound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limiter := pace.New(parse(t, "1/s burst 50"))
+		fair := pace.NewFair(distant{limiter, 5 * time.Millisecond})
+		must(t, limiter.Pause(t.Context(), sec))
+		var callers sync.WaitGroup
+		for i := range 100 {
+			callers.Go(func() {
+				time.Sleep(time.Duration(i) * time.Second / 100)
+				if err := fair.For(strconv.Itoa(i % 4)).Wait(t.Context()); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		callers.Wait()
+	})
+}
+
 // shared is a Fair over a limiter that has just been used up.
 type shared struct {
 	*pace.Fair

@@ -68,6 +68,7 @@ func TestALimiterThatLearnsIsHeldOnlyForAsLongAsTheServerSays(t *testing.T) {
 		"none left":             {200, headerOf("RateLimit: api;r=0"), 0},
 		"none left for a time":  {200, headerOf("RateLimit: api;r=0;t=3"), 3 * time.Second},
 		"none left, rounded up": {200, headerOf("X-RateLimit-Remaining: 0", "X-RateLimit-Reset: 1"), 0},
+		"none left, exactly":    {200, headerOf("RateLimit: api;r=0;t=1;pace-ms=500"), 500 * time.Millisecond},
 		"a stated rate":         {200, headerOf("RateLimit: api;r=0;t=0", policy), 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {

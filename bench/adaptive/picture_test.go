@@ -14,6 +14,9 @@ import (
 
 var picture = flag.String("picture", "", "draw the learned rate beside the true one into this `file`")
 
+// TestPicture draws the picture in the docs:
+//
+//	go test -C bench ./adaptive -run Picture -picture ../../docs/adaptive.svg
 func TestPicture(t *testing.T) {
 	if *picture == "" {
 		t.Skip("needs -picture")

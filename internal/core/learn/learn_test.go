@@ -88,6 +88,13 @@ func TestStraysDoNotHoldItDown(t *testing.T) {
 	between(t, "used", served/600/200, 0.9, 1)
 }
 
+func TestASlowClientReturnsToTheKneeGently(t *testing.T) {
+	c := newClient(0.2)
+	c.knee = 0.4
+	c.Accepted(c.call())
+	between(t, "rate after one call", c.Rate(), 0.22, 0.23)
+}
+
 func TestCallsThatWereUnderWayCutOnce(t *testing.T) {
 	c := newClient(50)
 	c.run(1, always)
