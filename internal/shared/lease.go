@@ -56,7 +56,7 @@ func (s *lease) spend(limit *Limit, n, now int64) (left queue.Demand, ok bool) {
 	}
 }
 
-// roomWith returns what remains of the limit while so much is left of the lease.
+// roomWith returns what remains of the limit if so much is left besides the store's.
 func (s *lease) roomWith(left queue.Demand) model.Room {
 	room, spare := s.room, left.Permits
 	if s.limit.countsCalls {
@@ -91,6 +91,7 @@ func (l *line) takeLease(v *Visit, now int64) {
 		key: l.key, limit: v.Limit, size: s.Lease, room: s.LeaseRoom, receipt: s.Receipt,
 		renewAt: ends - 2*l.roundTrip, ends: ends,
 	}, s.Lease
+	l.lease.room = l.lease.roomWith(l.returned) // the store has yet to hear of these
 	l.lease.left.Store(pack(s.Lease))
 	if l.leaseUnwanted || !l.serveFromLease(now) {
 		l.returnLease()
@@ -136,7 +137,7 @@ func (l *line) returnLease() {
 	l.countLeaseUse(left, l.client.now())
 	if left.Permits > 0 || s.limit.countsCalls && left.Calls > 0 {
 		l.add(&errand{Step: refundOf(left, s.receipt)})
-		l.returning = s.limit
+		l.returning, l.returned = s.limit, l.returned.Plus(left)
 	}
 }
 

@@ -42,6 +42,7 @@ type lineState struct {
 	lease         *lease
 	leaseSeen     queue.Demand // what it had left when its use was last counted
 	returning     *Limit       // of a lease that the next visit gives back
+	returned      queue.Demand // what that had left
 	leaseUnwanted bool         // one that the visit under way brings must go back
 
 	alarm int64 // what the timer is set for

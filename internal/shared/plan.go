@@ -49,7 +49,8 @@ func (l *line) plan(now int64) *Visit {
 	if l.use.wantsLease && len(v.Steps) == asked && v.Limit == l.view.limit.Load() && !l.client.CountsPlaces {
 		v.Lease = l.use.demand(l.roundTrip)
 	}
-	l.use.wantsLease, l.leaseUnwanted, l.returning = false, false, nil
+	l.use.wantsLease, l.leaseUnwanted = false, false
+	l.returning, l.returned = nil, queue.Demand{}
 	return v
 }
 
