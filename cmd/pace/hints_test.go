@@ -44,7 +44,7 @@ func TestEveryHintWorksAsTyped(t *testing.T) {
 		{"--rate", "1000-H", "", "1000/h"},
 		{"--rate", "5r/s burst=10 nodelay", "", "5/s burst 10"},
 		{"--rate", "2/s warmup 4s", "", "2/s warmup 4s"},
-		{"--rate", "10GB/month", "", "10000000000/calendar month"},
+		{"--rate", "1GB/month", "", "1000000000/calendar month"},
 		{"--rate", "9/calendar day in Asia/Tokyo", "", "9/calendar day in Asia/Tokyo"},
 		{"--limit", "1000-H", "", "1000/h"},
 		{"--limit", "5r/s burst=10 nodelay", "", "5/s burst 10"},
