@@ -45,7 +45,7 @@ func BenchmarkStreamCrowd(b *testing.B) {
 	for _, streams := range []int{1000, 10_000} {
 		for _, name := range []string{"juju", "pace"} {
 			b.Run(fmt.Sprintf("streams=%d/%s", streams, name), func(b *testing.B) {
-				ctx, cancel := context.WithCancel(context.Background())
+				ctx, cancel := context.WithCancel(b.Context())
 				defer cancel()
 				bucket := ratelimit.NewBucketWithRate(perSecond, perSecond/10)
 				limiter := pace.New(pace.Smooth(pace.PerSecond(perSecond)).WithBurst(perSecond / 10))
