@@ -68,7 +68,7 @@ func (k Key) Acquire(ctx context.Context, verb Verb, n int, maxWait time.Duratio
 
 // spend grants a call from a lease, if that is the key's and has enough.
 func (k Key) spend(held *lease, limit *Limit, n, now int64) (_ pace.Grant, ok bool) {
-	if held == nil || held.key != k.Name {
+	if held == nil || held.key.Name != k.Name {
 		return pace.Grant{}, false
 	}
 	left, ok := held.spend(limit, n, now)
@@ -80,7 +80,12 @@ func (k Key) spend(held *lease, limit *Limit, n, now int64) (_ pace.Grant, ok bo
 		l.renewLease(held)
 		l.unlock()
 	}
-	return pace.NewGrant(&holding{key: k, permits: n, receipt: held.receipt, room: held.roomWith(left), piece: limit.Rule.Piece}), true
+	if n != 1 || k != held.key {
+		return held.grant(k, n, left), true
+	}
+	grant := held.one
+	grant.Remaining = narrow(held.roomWith(left).Remaining)
+	return grant, true
 }
 
 // sleepOut returns a grant that has come early once its time has.

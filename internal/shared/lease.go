@@ -4,6 +4,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/pace/pace"
 	"github.com/pace/pace/internal/core/model"
 	"github.com/pace/pace/internal/core/queue"
 )
@@ -12,11 +13,13 @@ import (
 // and without a lock. It lasts no longer than a timer may be late, so the guarantees
 // hold as they are, and what is left then goes back.
 type lease struct {
-	key     string
+	key     Key // as the visit that brought it saw it
 	limit   *Limit
 	size    queue.Demand
 	room    model.Room // what the store had left beside it
 	receipt string
+	// one is a grant of one permit. Each copy settles by itself, so the usual call allocates nothing.
+	one pace.Grant
 	// The next lease is fetched from renewAt on, or when three quarters are spent, so
 	// that no call waits for the network.
 	renewAt, ends int64
@@ -66,6 +69,10 @@ func (s *lease) roomWith(left queue.Demand) model.Room {
 	return room
 }
 
+func (s *lease) grant(key Key, n int64, left queue.Demand) pace.Grant {
+	return pace.NewGrant(&holding{key: key, permits: n, receipt: s.receipt, room: s.roomWith(left), piece: s.limit.Rule.Piece})
+}
+
 // dueForRenewal is true once, for the call that should fetch the next lease.
 func (s *lease) dueForRenewal(left queue.Demand, now int64) bool {
 	due := now > s.renewAt || left.Permits < s.size.Permits/4 || left.Calls < s.size.Calls/4
@@ -88,10 +95,11 @@ func (l *line) takeLease(v *Visit, now int64) {
 	l.returnLease()
 	ends := v.began + s.LeaseLife
 	l.lease, l.leaseSeen = &lease{
-		key: l.key, limit: v.Limit, size: s.Lease, room: s.LeaseRoom, receipt: s.Receipt,
+		key: Key{v.view, l.key}, limit: v.Limit, size: s.Lease, room: s.LeaseRoom, receipt: s.Receipt,
 		renewAt: ends - 2*l.roundTrip, ends: ends,
 	}, s.Lease
 	l.lease.room = l.lease.roomWith(l.returned) // the store has yet to hear of these
+	l.lease.one = l.lease.grant(l.lease.key, 1, s.Lease)
 	l.lease.left.Store(pack(s.Lease))
 	if l.leaseUnwanted || !l.serveFromLease(now) {
 		l.returnLease()

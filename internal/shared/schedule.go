@@ -21,6 +21,10 @@ const (
 	// far back can wait longest.
 	gapPerProcess = int64(50 * time.Microsecond)
 
+	// longLineGap lets each visit of a long, fast line serve several. What it oversleeps
+	// is made up, and is little beside its waiters' waits.
+	longLineGap = int64(2 * time.Millisecond)
+
 	// renewEvery lets two renewals fail before places lapse.
 	renewEvery = PlaceLife / 4
 	// retryEvery is how soon a line tries a store that has failed it.
@@ -67,7 +71,11 @@ func (l *line) reschedule(v *Visit, now int64) {
 	if l.setTicketed(s.Stamp != 0); !l.ticketed {
 		return
 	}
-	l.visitAt = min(l.visitAt, v.began+min(s.FirstWait, v.Gap))
+	wait := min(s.FirstWait, v.Gap)
+	if wait > 0 && l.stamped.Demand().Waiters > maxListed {
+		wait = max(wait, longLineGap)
+	}
+	l.visitAt = min(l.visitAt, v.began+wait)
 	l.lastDue = model.After(now, s.LastWait)
 	if l.noPlace = s.NoPlace; l.noPlace { // a place may come free at any time
 		l.firstDue = now
