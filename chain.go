@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/pace/pace/internal/core/maxwait"
 	"github.com/pace/pace/internal/core/model"
 	"github.com/pace/pace/internal/core/queue"
 )
@@ -68,11 +69,7 @@ func (c chain) AcquireWithin(ctx context.Context, n int, maxWait time.Duration) 
 	total.describe(model.Boundless, 0)
 	var held *linkGrants
 	for i, link := range c.all {
-		left := maxWait
-		if left != Forever {
-			left = max(left, total.Waited) - total.Waited
-		}
-		grant, err := link.AcquireWithin(ctx, n, left)
+		grant, err := link.AcquireWithin(ctx, n, maxwait.Left(maxWait, total.Waited))
 		if err != nil {
 			err = blame(i, err)
 			// The refunds are owed even if ctx is why the link failed.

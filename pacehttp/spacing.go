@@ -10,6 +10,7 @@ import (
 
 	"github.com/pace/pace"
 	"github.com/pace/pace/internal/core/bridge"
+	"github.com/pace/pace/internal/core/maxwait"
 )
 
 const (
@@ -70,10 +71,7 @@ func (b behind) AcquireWithin(ctx context.Context, n int, maxWait time.Duration)
 	if err != nil {
 		return pace.Grant{}, err
 	}
-	if maxWait != pace.Forever {
-		maxWait = max(maxWait, turn.Waited) - turn.Waited
-	}
-	grant, err := b.limiter.AcquireWithin(ctx, n, maxWait)
+	grant, err := b.limiter.AcquireWithin(ctx, n, maxwait.Left(maxWait, turn.Waited))
 	if err != nil {
 		_ = turn.Cancel(ctx) // cannot fail in memory
 		return pace.Grant{}, err

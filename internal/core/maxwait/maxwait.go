@@ -22,3 +22,11 @@ func Of(ctx context.Context, maxWait time.Duration) (longest time.Duration, caus
 	}
 	return maxWait, nil
 }
+
+// Left returns what remains of maxWait for a call's next limiter. No bound stays no bound.
+func Left(maxWait, waited time.Duration) time.Duration {
+	if maxWait == math.MaxInt64 {
+		return maxWait
+	}
+	return max(maxWait, waited) - waited
+}
