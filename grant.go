@@ -2,7 +2,6 @@ package pace
 
 import (
 	"context"
-	"math"
 	"sync/atomic"
 	"time"
 
@@ -136,7 +135,7 @@ func (g *Grant) holdPlace() { g.traits |= bridge.InFlight }
 
 // describe fills in what the grant tells of its limit.
 func (g *Grant) describe(room model.Room, piece int64) {
-	g.Remaining, g.Refill, g.Rate, g.Piece = narrow(room.Remaining), time.Duration(room.Refill), Rate{room.Rate}, narrow(piece)
+	g.Remaining, g.Refill, g.Rate, g.Piece = model.Narrow(room.Remaining), time.Duration(room.Refill), Rate{room.Rate}, model.Narrow(piece)
 }
 
 // shareAmong cuts the Piece of a described grant to a caller's part of a round, in
@@ -159,8 +158,6 @@ func (g *Grant) shareAmong(callers int) {
 		g.Piece = max(int(part), 1)
 	}
 }
-
-func narrow(n int64) int { return int(min(n, math.MaxInt)) }
 
 // A Settler corrects one grant of an [Acquirer] from another package.
 type Settler interface {

@@ -128,7 +128,7 @@ func (l *Limiter) Status() Status {
 		if now := l.now(); fast.Frame.Covers(now) {
 			word, _ = fast.Frame.Try(word, 0, now) // which forgets idle time beyond the burst
 			if room := fast.Frame.Room(word, now); room.Remaining > 0 {
-				return Status{Remaining: narrow(room.Remaining)}
+				return Status{Remaining: model.Narrow(room.Remaining)}
 			}
 		}
 	}

@@ -1,6 +1,10 @@
 package pace
 
-import "time"
+import (
+	"time"
+
+	"github.com/pace/pace/internal/core/model"
+)
 
 // Usage is the state of one part of a limit at one moment.
 type Usage struct {
@@ -20,7 +24,7 @@ func usage(s store, key uint64) []Usage {
 	s.close(key, line, now)
 	parts := make([]Usage, len(specs))
 	for i := range parts {
-		parts[i] = Usage{limitOf(specs[i : i+1]), narrow(left[i].Remaining), time.Duration(left[i].Whole)}
+		parts[i] = Usage{limitOf(specs[i : i+1]), model.Narrow(left[i].Remaining), time.Duration(left[i].Whole)}
 	}
 	return parts
 }

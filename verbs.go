@@ -127,7 +127,7 @@ func deadlineOf(ctx context.Context, maxWait time.Duration, now int64) (deadline
 }
 
 func refusal(retryAfter int64, room model.Room, cause error) error {
-	return &RefusedError{RetryAfter: time.Duration(retryAfter), Remaining: narrow(room.Remaining), Rate: Rate{room.Rate}, Cause: cause}
+	return &RefusedError{RetryAfter: time.Duration(retryAfter), Remaining: model.Narrow(room.Remaining), Rate: Rate{room.Rate}, Cause: cause}
 }
 
 func pause(s store, key uint64, d time.Duration) {
@@ -146,7 +146,7 @@ func status(s store, key uint64) Status {
 	line, now := s.open(key)
 	defer s.close(key, line, now)
 	next := model.Until(line.Forecast(1, now), now)
-	return Status{Remaining: narrow(line.Room(now).Remaining), NextPermit: time.Duration(next), Waiters: line.Waiters(), InFlight: line.InFlight()}
+	return Status{Remaining: model.Narrow(line.Room(now).Remaining), NextPermit: time.Duration(next), Waiters: line.Waiters(), InFlight: line.InFlight()}
 }
 
 func settle(s store, key uint64, receipt queue.Receipt, actual int, cancel bool) {

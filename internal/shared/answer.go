@@ -77,7 +77,7 @@ func (l *line) decide(step *Step, v *Visit, now int64) {
 			step.Room.Remaining = 0 // what is left belongs to those behind
 		}
 		if w.stamp != 0 {
-			w.among = l.served + narrow(v.Summary.Waiters)
+			w.among = l.served + model.Narrow(v.Summary.Waiters)
 		}
 		w.early = step.Wait
 		l.grant(w, step.Receipt, step.Room, v.Limit, now)

@@ -3,7 +3,6 @@ package shared
 import (
 	"context"
 	"errors"
-	"math"
 	"time"
 )
 
@@ -102,5 +101,3 @@ func (c *Client) interrupted(ctx context.Context) error {
 	}
 	return c.Unanswered(ctx.Err())
 }
-
-func narrow(n int64) int { return int(min(n, math.MaxInt)) }

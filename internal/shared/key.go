@@ -7,6 +7,7 @@ import (
 	"github.com/pace/pace"
 	"github.com/pace/pace/internal/core/bridge"
 	"github.com/pace/pace/internal/core/maxwait"
+	"github.com/pace/pace/internal/core/model"
 )
 
 // A Key has the verbs of one shared limit.
@@ -84,7 +85,7 @@ func (k Key) spend(held *lease, limit *Limit, n, now int64) (_ pace.Grant, ok bo
 		return held.grant(k, n, left), true
 	}
 	grant := held.one
-	grant.Remaining = narrow(held.roomWith(left).Remaining)
+	grant.Remaining = model.Narrow(held.roomWith(left).Remaining)
 	return grant, true
 }
 
@@ -119,8 +120,8 @@ func (k Key) Status(ctx context.Context) (pace.Status, error) {
 		return pace.Status{}, err
 	}
 	return pace.Status{
-		Remaining: narrow(e.Room.Remaining), NextPermit: time.Duration(e.Wait),
-		Waiters: narrow(e.summary.Waiters), InFlight: narrow(e.summary.Places),
+		Remaining: model.Narrow(e.Room.Remaining), NextPermit: time.Duration(e.Wait),
+		Waiters: model.Narrow(e.summary.Waiters), InFlight: model.Narrow(e.summary.Places),
 	}, nil
 }
 
@@ -132,7 +133,7 @@ func (k Key) Usage(ctx context.Context) ([]pace.Usage, error) {
 	}
 	usage := make([]pace.Usage, len(e.Usage))
 	for i, part := range e.limit.Value.Parts() {
-		usage[i] = pace.Usage{Limit: part, Remaining: narrow(e.Usage[i].Remaining), UntilFull: time.Duration(e.Usage[i].Whole)}
+		usage[i] = pace.Usage{Limit: part, Remaining: model.Narrow(e.Usage[i].Remaining), UntilFull: time.Duration(e.Usage[i].Whole)}
 	}
 	return usage, nil
 }

@@ -175,6 +175,9 @@ type Room struct {
 	Rate      spec.Rate
 }
 
+// Narrow returns a count as the API gives it: on 32 bits, the largest int stands for any more.
+func Narrow(count int64) int { return int(min(count, math.MaxInt)) }
+
 // Boundless is the Room of a rule with no limiting part.
 var Boundless = Room{Remaining: math.MaxInt64, Rate: spec.NoLimit}
 
